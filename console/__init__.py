@@ -1,0 +1,1 @@
+"""The base: settings, URLs, the Celery app, the entry point and shared page parts."""

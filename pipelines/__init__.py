@@ -1,0 +1,1 @@
+"""What is computed: declarations, revisions, tables and the plane that executes them."""

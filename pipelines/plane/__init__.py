@@ -1,0 +1,1 @@
+"""Takes a task order and returns an outcome. Imports no Django."""

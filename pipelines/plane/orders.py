@@ -1,0 +1,75 @@
+"""What the control plane and the data plane say to each other."""
+
+from datetime import datetime
+from typing import Literal
+
+from pipelines.spec.plans import AssetPlan, Column, Frozen, ParameterType
+
+
+class Lake(Frozen):
+    """One environment's tables: a catalog of its own, and a storage prefix of its own."""
+
+    catalog_name: str
+    catalog_url: str  # an SQLAlchemy URL
+    storage_url: str
+
+
+class BoundValue(Frozen):
+    name: str
+    type: ParameterType
+    value: str | None  # in the type's spelling; None is NULL
+
+
+class TaskOrder(Frozen):
+    lake: Lake
+    task_id: str  # the commit's marker: the same for every attempt of the task
+    run_id: str
+    asset: AssetPlan
+    parameters: tuple[BoundValue, ...] = ()
+    platform_variables: tuple[BoundValue, ...] = ()  # the rl_ names; unlike parameters, they may be logged
+    data_files: dict[str, str] = {}
+    format: str = "iceberg"
+    engine_pin: str = ""
+
+
+class Lease(Frozen):
+    """The answer to a writer that has loaded its table and asks whether it may commit."""
+
+    held: bool
+    finished_tasks: tuple[str, ...] = ()  # of the markers on the table, those that may now be pruned
+
+
+class Receipt(Frozen):
+    """Proof that a task's write landed."""
+
+    rows: int
+    commit_id: str
+
+
+class Outcome(Frozen):
+    """How an attempt ended, as its runner saw it.
+
+    Only `succeeded` is final. After anything else the write may still have landed: ask `lakehouse.settle`.
+    """
+
+    status: Literal["succeeded", "failed", "stopped"]
+    receipt: Receipt | None = None
+    error_class: str = ""
+    message: str = ""  # never holds a parameter's value
+    sql_line: int | None = None  # counted from the statement's first line
+    engine: str = ""
+    engine_reason: str = ""
+    bytes_scanned: int | None = None
+    bytes_written: int | None = None
+    cpu_core_seconds: float | None = None
+    peak_memory_bytes: int | None = None
+    spill_bytes: int | None = None
+
+
+class TableState(Frozen):
+    columns: tuple[Column, ...]
+    rows: int
+    size_bytes: int
+    written_at: datetime | None  # None until the first write
+    run_id: str  # the run that wrote last
+    location: str

@@ -1,0 +1,1 @@
+"""Files in, frozen declarations and findings out. Imports no Django."""

@@ -1,0 +1,120 @@
+"""A project once it is validated: every default filled in and every reference resolved.
+
+Plans are stored as JSON with each revision, and a run executes the plan it was started with. A field added
+here needs a default, so that plans already stored still load.
+"""
+
+from datetime import timedelta
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+ParameterType = Literal["string", "integer", "decimal", "boolean", "date", "timestamp", "enum"]
+FileRole = Literal["design", "flow", "sql", "python", "scala", "other"]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Column(Frozen):
+    name: str
+    type: str  # canonical, as `column_types.parse_type` reads and prints it
+    required: bool = False
+    description: str = ""
+
+
+class PartitionField(Frozen):
+    column: str
+    transform: Literal["identity", "year", "month", "day", "hour"] = "identity"
+
+
+class TablePlan(Frozen):
+    name: str
+    columns: tuple[Column, ...]
+    description: str = ""
+    partition_by: tuple[PartitionField, ...] = ()
+    sort_by: tuple[str, ...] = ()
+    format: str = "iceberg"
+
+
+class RetryPolicy(Frozen):
+    max_attempts: int = 1
+    initial_interval: timedelta = timedelta(seconds=30)
+    multiplier: float = 2
+    max_interval: timedelta = timedelta(minutes=10)
+    jitter: float = 0.2
+    retry_on_timeout: bool = False
+
+
+class Parameter(Frozen):
+    """Defaults and bounds are text in the type's spelling, as they were declared."""
+
+    name: str
+    type: ParameterType
+    description: str = ""
+    required: bool = False
+    default: str | None = None
+    max_length: int | None = None
+    pattern: str | None = None
+    min: str | None = None
+    max: str | None = None
+    scale: int | None = None
+    values: tuple[str, ...] = ()
+
+
+class AssetPlan(Frozen):
+    name: str
+    sql: str
+    materialization: str
+    operation_class: str
+    sql_file: str = ""  # relative to the pipeline's folder; empty for inline SQL
+    unique_key: tuple[str, ...] = ()
+    depends_on: tuple[str, ...] = ()  # `dependsOn`, plus the pipeline's other assets that the SQL reads
+    reads: tuple[str, ...] = ()  # every table that the SQL reads
+    rules: tuple[str, ...] = ()
+    timeout: timedelta = timedelta(hours=1)
+    retries: RetryPolicy = RetryPolicy()
+    table: TablePlan | None = None  # None in quick-start mode, where the result decides the columns
+
+
+class ListedFile(Frozen):
+    path: str  # relative to the pipeline's folder
+    role: FileRole
+    size_bytes: int
+    sha256: str
+    used_by: tuple[str, ...] = ()
+    problem: str = ""
+    generated_from: str = ""
+
+
+class Listing(Frozen):
+    digest: str
+    files: tuple[ListedFile, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+class PipelinePlan(Frozen):
+    name: str
+    assets: tuple[AssetPlan, ...]  # in the order declared
+    listing: Listing
+    spec_json: str  # `spec` as applied, under the names used in YAML
+    owner: str = ""
+    description: str = ""
+    tags: tuple[str, ...] = ()
+    labels: dict[str, str] = {}
+    sources: tuple[str, ...] = ()  # tables read and not written here, declared or inferred
+    parameters: tuple[Parameter, ...] = ()
+    design_doc: str = ""
+    format: str = "iceberg"
+    engine: str = ""  # the pin, if any
+    train: str = ""  # the pin, if any
+    run_timeout: timedelta = timedelta(hours=24)
+    queue_timeout: timedelta = timedelta(hours=24)
+    data_files: dict[str, str] = {}  # the SHA-256 of every file under files/, listed or not, by its path
+
+
+class ProjectPlan(Frozen):
+    layers: tuple[str, ...] = ()
+    tables: tuple[TablePlan, ...] = ()
+    pipelines: tuple[PipelinePlan, ...] = ()

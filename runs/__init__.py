@@ -1,0 +1,1 @@
+"""When it is computed: runs, tasks, attempts, admission, dispatch and rescue."""
