@@ -1,0 +1,33 @@
+"""Which files of a folder or a commit are the project's declarations."""
+
+PROJECT_FOLDERS = ("layers", "tables", "volumes", "connections", "storagerules", "environments", "pipelines")
+MAX_FILE_BYTES = 100 * 1024 * 1024
+
+# Not a place for a pipeline, but the likeliest mistake: the compiler must see it to say where it goes.
+_MISPLACED_AT_ROOT = ("pipeline.yaml", "pipeline.yml")
+_SCRATCH_PREFIXES = ("#", "~$")
+_SCRATCH_SUFFIXES = ("~", ".swp", ".swo", ".swx", ".bak", ".orig", ".tmp", ".pyc", "_jb_tmp___", "_jb_old___")
+# 4913 is the file with which Vim tests whether it may write to a folder.
+_SCRATCH_NAMES = ("4913", "thumbs.db", "desktop.ini")
+_VOLUME_PATH_SEGMENTS = len(("volumes", "layer", "schema", "name.yaml"))
+
+
+def is_project_file(path: str) -> bool:
+    """Whether to hand `path` (relative to the project's root, with forward slashes) to the compiler."""
+    segments = path.split("/")
+    if any(not segment or segment.startswith(".") or segment == "__pycache__" for segment in segments):
+        return False
+    name = segments[-1].lower()
+    if name.startswith(_SCRATCH_PREFIXES) or name.endswith(_SCRATCH_SUFFIXES) or name in _SCRATCH_NAMES:
+        return False
+    if len(segments) == 1:
+        return name in _MISPLACED_AT_ROOT
+    if segments[0] == "pipelines":
+        return True
+    if segments[0] == "volumes" and len(segments) > _VOLUME_PATH_SEGMENTS:
+        return False  # a volume's data, kept beside its declaration
+    return segments[0] in PROJECT_FOLDERS and is_yaml(path)
+
+
+def is_yaml(path: str) -> bool:
+    return path.lower().endswith((".yaml", ".yml"))
