@@ -105,8 +105,8 @@ def _read_base_type(tokens: deque[str], depth: int) -> ColumnType:
     if name not in _PRIMITIVES:
         problem = f"'{name}' is not a type." if name else "A type is missing."
         raise ValueError(
-            f"{problem} {did_you_mean(name, [*_PRIMITIVES, 'decimal'])}The types are {', '.join(_SPELLINGS)}, "
-            "decimal(p,s), list<T>, map<K,V> and struct<name T>."
+            f"{problem} {did_you_mean(name, [*_PRIMITIVES, 'decimal'])}The types are "
+            f"{', '.join(_SPELLINGS)}, decimal(p,s), list<T>, map<K,V> and struct<name T>."
         )
     if tokens and tokens[0] == "(":
         raise ValueError(f"A length or precision on {name} would not be enforced: write {_PRIMITIVES[name]}.")

@@ -9,7 +9,7 @@ import json
 import string
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -52,6 +52,7 @@ Node = dict[str, Any]
 class Reference:
     name: str
     line: int
+    position: int = field(default=0, compare=False)  # in characters, from the statement's start
 
 
 @dataclass(frozen=True)
@@ -64,12 +65,13 @@ class Statement:
 
 
 class StatementRefused(Exception):
-    def __init__(self, rule: str, message: str, remedy: str, line: int = 1) -> None:
-        super().__init__(rule, message, remedy, line)
+    def __init__(self, rule: str, message: str, remedy: str, line: int = 1, position: int = 0) -> None:
+        super().__init__(rule, message, remedy, line, position)
         self.rule = rule
         self.message = message
         self.remedy = remedy
         self.line = line
+        self.position = position
 
     def __str__(self) -> str:
         return f"{self.message} {self.remedy}"
@@ -114,6 +116,7 @@ def _parse(sql: str) -> Node:
             f"The SQL does not parse: {reason}.",
             "Correct the statement; it is read as DuckDB SQL.",
             sql.count("\n", 0, position) + 1,
+            position,
         )
     statements = parsed["statements"]
     if not statements:
@@ -123,7 +126,7 @@ def _parse(sql: str) -> Node:
             "sql-multiple-statements",
             f"There are {len(statements)} statements.",
             "Keep one SELECT; use WITH for intermediate steps.",
-            _line_at(sql.encode(), _offset(statements[1], sql.encode())),
+            *_locate(sql.encode(), _offset(statements[1], sql.encode())),
         )
     return statements[0]
 
@@ -141,6 +144,7 @@ def _refuse_unless_text(sql: str) -> None:
             "The statement holds a character that is not text.",
             "Remove it, and save the statement as UTF-8.",
             sql.count("\n", 0, position) + 1,
+            position,
         )
 
 
@@ -289,10 +293,10 @@ class _Inspection:
 
     def _references(self, found: dict[str, int]) -> tuple[Reference, ...]:
         in_order = sorted(found, key=found.__getitem__)
-        return tuple(Reference(name, _line_at(self.encoded, found[name])) for name in in_order)
+        return tuple(Reference(name, *_locate(self.encoded, found[name])) for name in in_order)
 
     def _refusal(self, node: Node, rule: str, message: str, remedy: str) -> StatementRefused:
-        return StatementRefused(rule, message, remedy, _line_at(self.encoded, _offset(node, self.encoded)))
+        return StatementRefused(rule, message, remedy, *_locate(self.encoded, _offset(node, self.encoded)))
 
 
 def _literal(node: Node) -> str | None:
@@ -323,8 +327,10 @@ def _offset(node: Node, encoded: bytes) -> int:
     return min((offset for offset in offsets if offset < unknown), default=0)
 
 
-def _line_at(encoded: bytes, offset: int) -> int:
-    return encoded.count(b"\n", 0, offset) + 1
+def _locate(encoded: bytes, offset: int) -> tuple[int, int]:
+    """The line and the character position of a byte offset."""
+    before = encoded[:offset].decode(errors="replace")
+    return before.count("\n") + 1, len(before)
 
 
 def _fold(name: str) -> str:

@@ -8,6 +8,7 @@ LEVEL_RULE = "a lower-case letter, then up to 62 lower-case letters, digits, und
 
 # DuckDB keeps these for its own catalogs and schemas.
 RESERVED_LAYERS = frozenset({"main", "temp", "system", "memory", "information_schema", "pg_catalog"})
+RESERVED_SCHEMAS = frozenset({"main", "information_schema", "pg_catalog"})
 
 
 def is_table_name(name: str) -> bool:
@@ -18,3 +19,11 @@ def is_table_name(name: str) -> bool:
 
 def layer_of(name: str) -> str:
     return name.partition(".")[0]
+
+
+def reserved_level(name: str) -> str | None:
+    """The layer or schema in the name of a layer or a table that DuckDB keeps for itself, if any."""
+    levels = name.split(".")
+    if levels[0] in RESERVED_LAYERS:
+        return levels[0]
+    return levels[1] if len(levels) == 3 and levels[1] in RESERVED_SCHEMAS else None

@@ -4,7 +4,7 @@ Plans are stored as JSON with each revision, and a run executes the plan it was 
 here needs a default, so that plans already stored still load.
 """
 
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -94,6 +94,43 @@ class Listing(Frozen):
     warnings: tuple[str, ...] = ()
 
 
+class SchedulePlan(Frozen):
+    cron: str
+    timezone: str = "UTC"
+    paused: bool = False
+    catchup: str = "latest"
+    overlap: str = "skip"
+    max_concurrent_runs: int = 1
+    max_queued_runs: int = 20
+    jitter: timedelta = timedelta()
+
+
+class PartitionsPlan(Frozen):
+    kind: str
+    granularity: str = ""
+    start: date | None = None
+    timezone: str = "UTC"
+    column: str = ""
+    values: tuple[str, ...] = ()
+    depends_on_past: bool = False
+
+
+class AutomationPlan(Frozen):
+    condition: str
+    watches: tuple[str, ...]
+    watches_defaulted: bool = False  # the declaration names no table, so these are the pipeline's sources
+    debounce: timedelta = timedelta(minutes=5)
+    max_wait: timedelta | None = None
+
+
+class WebhookPlan(Frozen):
+    name: str
+    pointers: dict[str, str] = {}  # where in the sender's body each of these parameters is read
+    constants: dict[str, str] = {}
+    starts_per_hour: int = 30
+    active_runs: int = 5
+
+
 class PipelinePlan(Frozen):
     name: str
     assets: tuple[AssetPlan, ...]  # in the order declared
@@ -112,9 +149,15 @@ class PipelinePlan(Frozen):
     run_timeout: timedelta = timedelta(hours=24)
     queue_timeout: timedelta = timedelta(hours=24)
     data_files: dict[str, str] = {}  # the SHA-256 of every file under files/, listed or not, by its path
+    schedule: SchedulePlan | None = None
+    partitions: PartitionsPlan | None = None
+    automation: AutomationPlan | None = None
+    webhooks: tuple[WebhookPlan, ...] = ()
 
 
 class ProjectPlan(Frozen):
     layers: tuple[str, ...] = ()
     tables: tuple[TablePlan, ...] = ()
     pipelines: tuple[PipelinePlan, ...] = ()
+    layer_descriptions: dict[str, str] = {}
+    labels: dict[str, dict[str, str]] = {}  # of each layer and table that has any, by its name

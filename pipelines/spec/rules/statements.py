@@ -1,0 +1,111 @@
+"""An asset's SQL: where it is kept, whether the guard passes it, and whether all that it names exists."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from pipelines.spec import unsupported
+from pipelines.spec.documents import Text
+from pipelines.spec.findings import Place
+from pipelines.spec.guard import Reference, StatementRefused, inspect_statement
+from pipelines.spec.listing import clean_path, role_of
+from pipelines.spec.rules.scope import PipelineScope
+from pipelines.spec.schema.asset import Asset
+
+RUN_VARIABLES = ("rl_run_id", "rl_environment", "rl_scheduled_for")
+PARTITION_VARIABLES = ("rl_partition_key", "rl_partition_start", "rl_partition_end")
+
+Locate = Callable[[Reference | StatementRefused], Place]
+
+
+@dataclass(frozen=True)
+class AssetSql:
+    text: str = ""
+    file: str = ""
+    reads: dict[str, Place] = field(default_factory=dict)  # each table, and where it is first named
+
+
+def check_sql(asset: Asset, pipeline: PipelineScope) -> AssetSql:
+    if asset.sql_file is not None:
+        path = check_path(asset, "sqlFile", asset.sql_file, pipeline)
+        text = pipeline.read_text(path, asset.at("sqlFile")) if path else None
+        if text is None:
+            return AssetSql()
+        reads = _check_statement(text, lambda part: pipeline.place_in(path, part.line), asset, pipeline)
+        return AssetSql(text, path, reads)
+    written = asset.block.get("sql")
+    if not isinstance(written, Text):
+        return AssetSql()
+    if len(written.split()) == 1 and written.strip().lower().endswith(".sql"):
+        message = "sql holds a statement, and this reads as a file's path."
+        pipeline.report.error(asset.at("sql"), "sql-is-a-path", message, f"Write sqlFile: {written.strip()}.")
+        return AssetSql()
+    text = str(written)
+    return AssetSql(
+        text, "", _check_statement(text, lambda part: written.place_of(part.position), asset, pipeline)
+    )
+
+
+def check_path(asset: Asset, key: str, written: str, pipeline: PipelineScope) -> str:
+    """The cleaned path of a sqlFile or a pythonFile; empty once it is refused."""
+    role, folder, extension = ("sql", "models", ".sql") if key == "sqlFile" else ("python", "python", ".py")
+    path = clean_path(written)
+    if path and role_of(path) == role and "\\" not in path:
+        return path
+    message = f"'{written}' is not a {extension} file inside the pipeline's folder and outside files/."
+    remedy = f"Write a path such as {folder}/orders{extension}, with forward slashes."
+    pipeline.report.error(asset.at(key), "file-path", message, remedy)
+    return ""
+
+
+def _check_statement(sql: str, locate: Locate, asset: Asset, pipeline: PipelineScope) -> dict[str, Place]:
+    if asset.dialect != "duckdb":
+        return {}  # the guard reads DuckDB SQL only, and would blame what is right in another dialect
+    try:
+        statement = pipeline.statements.get(sql) or inspect_statement(sql)
+    except StatementRefused as refusal:
+        remedy = refusal.remedy
+        if refusal.rule == "sql-syntax" and "{{" in sql:
+            remedy = "Templates are not expanded: name a table directly, and read a value with getvariable."
+        pipeline.report.error(locate(refusal), refusal.rule, refusal.message, remedy)
+        return {}
+    pipeline.statements[sql] = statement
+    for variable in statement.variables:
+        _check_variable(variable.name, locate(variable), pipeline)
+    for file in statement.files:
+        _check_file(file.name, locate(file), pipeline)
+    reads = {table.name: locate(table) for table in statement.tables}
+    for name, place in reads.items():
+        pipeline.project.check_table(name, place)
+    return reads
+
+
+def _check_variable(name: str, place: Place, pipeline: PipelineScope) -> None:
+    report, partitions = pipeline.report, pipeline.spec.partitions
+    if name in unsupported.VARIABLES:
+        unsupported.refuse(place, f"The variable {name}", "Pass the period as a parameter.", report)
+        return
+    known = [*(parameter.name for parameter in pipeline.spec.parameters), *RUN_VARIABLES]
+    if partitions:
+        known += PARTITION_VARIABLES[:1] if partitions.kind == "static" else PARTITION_VARIABLES
+    if name not in known:
+        remedy = f"{report.suggest(name, known)}Declare it under parameters."
+        if name.startswith("rl_"):
+            remedy = f"Here the platform sets {', '.join(each for each in known if each.startswith('rl_'))}."
+        report.error(place, "variable-undeclared", f"getvariable('{name}') names no parameter.", remedy)
+
+
+def _check_file(pattern: str, place: Place, pipeline: PipelineScope) -> None:
+    if pattern in pipeline.folder or any(_matches(path, pattern) for path in pipeline.folder):
+        return
+    remedy = (
+        f"{pipeline.report.suggest(pattern, pipeline.folder)}Add it under pipelines/{pipeline.name}/files/."
+    )
+    pipeline.report.error(place, "file-missing", f"No file matches {pattern}.", remedy)
+
+
+def _matches(path: str, pattern: str) -> bool:
+    """As in DuckDB, * stays within one folder and ** spans any number of them."""
+    if "**" in pattern:
+        return fnmatchcase(path, pattern.replace("**/", "*"))
+    return path.count("/") == pattern.count("/") and fnmatchcase(path, pattern)

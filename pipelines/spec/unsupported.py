@@ -1,0 +1,87 @@
+"""What the format defines and the rules check, but nothing executes yet.
+
+Using any of it is an error, so that no setting is accepted and then ignored. To enable a field, carry it into
+the plan and delete its line here.
+"""
+
+from collections.abc import Iterator
+
+from pipelines.spec.documents import Block, Items, Value
+from pipelines.spec.findings import Place, Report
+from pipelines.spec.layout import Declaration
+from pipelines.spec.tree import is_yaml
+
+# A kind, or a path below its `spec`; `=word` narrows the entry to one value. Each has its remedy.
+FIELDS = {
+    "Pipeline.schedule": "Remove it, and start the pipeline from the console or with `headrace run`.",
+    "Pipeline.partitions": "Remove it, and pass the period as a parameter.",
+    "Pipeline.automation": "Remove it, and start the pipeline after its sources.",
+    "Pipeline.triggers": "Remove it, and start the pipeline from the console or with `headrace run`.",
+    "Pipeline.budget": "Remove it.",
+    "Pipeline.onQualityFailure": "Remove it.",
+    "Pipeline.driftPolicy": "Remove it.",
+    "Pipeline.routing.consumers": "Remove it.",
+    "Pipeline.routing.format=hudi": "Use iceberg.",
+    "Pipeline.routing.format=ducklake": "Use iceberg.",
+    "Pipeline.routing.engine=spark": "Use duckdb, or leave the engine out.",
+    "Pipeline.assets.materialization=scd1": "Use merge.",
+    "Pipeline.assets.materialization=scd2": "Use snapshot, append or merge.",
+    "Pipeline.assets.materialization=delete_insert": "Use snapshot, append or merge.",
+    "Pipeline.assets.materialization=partition_overwrite": "Use snapshot, append or merge.",
+    "Pipeline.assets.orderBy": "Remove it, and keep one row for each key in the SQL, with QUALIFY.",
+    "Pipeline.assets.deleteColumn": "Remove it.",
+    "Pipeline.assets.dialect": "Remove it, and write DuckDB SQL.",
+    "Pipeline.assets.flow": "Remove it; the sqlFile runs without it.",
+    "Pipeline.assets.checks": "Remove it.",
+    "Pipeline.assets.pythonFile": "Write the asset in SQL.",
+    "Pipeline.assets.code": "Write the asset in SQL.",
+    "Pipeline.assets.load": "Put the file under files/ and read it with read_csv, read_json or read_parquet.",
+    "Pipeline.assets.extract": "Export the rows to a file under files/ and read that.",
+    "Pipeline.assets.export": "Remove it, and read the table with `headrace query`.",
+    "Table.routing.consumers": "Remove it.",
+    "Table.routing.format=hudi": "Use iceberg.",
+    "Table.routing.format=ducklake": "Use iceberg.",
+    "Table.access": "Remove it; a project's roles decide who reads its tables.",
+    "Layer.access": "Remove it; a project's roles decide who reads its tables.",
+    "Volume": "Remove the file, and keep input under a pipeline's files/.",
+    "Connection": "Remove the file.",
+    "StorageRule": "Remove the file.",
+    "Environment": "Remove the file; an environment needs no declaration.",
+}
+VARIABLES = ("rl_partition_key", "rl_partition_start", "rl_partition_end")
+PIPELINE_FOLDERS = ("tests/",)
+
+
+def refuse_unsupported(declaration: Declaration, document: Block, report: Report) -> None:
+    for entry, remedy in FIELDS.items():
+        path, _, word = entry.partition("=")
+        kind, *keys = path.split(".")
+        if kind != declaration.kind:
+            continue
+        if not keys:
+            refuse(document.places.get("kind", document.place), f"The kind {kind}", remedy, report)
+            continue
+        for value, place in _written_at(document, ["spec", *keys]):
+            if not word:
+                refuse(place, keys[-1], remedy, report)
+            elif isinstance(value, str) and value.lower() == word:
+                refuse(place, f"{keys[-1]}: {word}", remedy, report)
+    for path in declaration.folder:
+        if path.startswith(PIPELINE_FOLDERS) and is_yaml(path):
+            place = Place(f"pipelines/{declaration.name}/{path}")
+            refuse(place, f"YAML under {path.partition('/')[0]}/", "Remove the file.", report)
+
+
+def refuse(place: Place, what: str, remedy: str, report: Report) -> None:
+    report.error(place, "not-supported-yet", f"{what} is not supported yet.", remedy)
+
+
+def _written_at(value: Value, keys: list[str]) -> Iterator[tuple[Value, Place]]:
+    if isinstance(value, Items):
+        for item in value:
+            yield from _written_at(item, keys)
+    elif isinstance(value, Block) and value.get(keys[0]) is not None:
+        if len(keys) == 1:
+            yield value[keys[0]], value.places[keys[0]]
+        else:
+            yield from _written_at(value[keys[0]], keys[1:])
