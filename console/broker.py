@@ -1,0 +1,38 @@
+"""The embedded broker: kombu's memory transport, woken by an event rather than by polling."""
+
+import threading
+import time
+from queue import Empty
+from typing import Any
+
+from kombu.transport import memory
+
+_activity = threading.Event()
+
+
+class Channel(memory.Channel):
+    def _put(self, queue: str, message: Any, **kwargs: Any) -> None:
+        super()._put(queue, message, **kwargs)
+        _activity.set()
+
+    def basic_ack(self, delivery_tag: str, multiple: bool = False) -> None:
+        # An acknowledgement frees a slot, so a message that was waiting can now be delivered.
+        super().basic_ack(delivery_tag, multiple)
+        _activity.set()
+
+
+class Transport(memory.Transport):
+    Channel = Channel
+
+    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+        deadline = None if timeout is None else time.monotonic() + timeout
+        while True:
+            # Cleared before looking, so that a message put in between is not slept through.
+            _activity.clear()
+            try:
+                self.cycle.get(self._deliver, timeout=timeout)
+            except Empty:
+                if not _activity.wait(None if deadline is None else deadline - time.monotonic()):
+                    raise TimeoutError from None
+            else:
+                return

@@ -1,0 +1,47 @@
+"""The `headrace` command. Each subcommand is a Django management command of the app that owns its work."""
+
+import os
+import sys
+
+# Written out so that `--help` answers without loading Django. A test keeps it complete.
+COMMANDS = {
+    "up": "Serve the console and run pipelines, in one process",
+    "init": "Write the sample project to a folder",
+    "validate": "Check a project's files",
+    "run": "Run a pipeline and wait for it",
+    "query": "Read the tables with SQL",
+    "project": "Follow a git repository or a folder",
+    "sync": "Apply a project's newest commit now",
+    "user": "Add a person, or set a password",
+}
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments in ([], ["-h"], ["--help"], ["help"]):
+        print(_usage())
+        return
+    if arguments == ["--version"]:
+        from importlib.metadata import version
+
+        print(version("headrace"))
+        return
+    # Not `setdefault`: the caller's shell may be set up for another Django project.
+    os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
+    from django.core.management import execute_from_command_line
+
+    try:
+        execute_from_command_line(["headrace", *arguments])
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        # The reader, such as `head`, has all it wants. Without this Python complains again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+
+
+def _usage() -> str:
+    commands = "\n".join(f"  {name:<10} {summary}" for name, summary in COMMANDS.items())
+    return (
+        f"usage: headrace COMMAND [options]\n\n{commands}\n\nSee `headrace COMMAND --help` for its options."
+    )

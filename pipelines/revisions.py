@@ -1,0 +1,92 @@
+"""Turning a commit into a revision: all of it is applied, or none."""
+
+from dataclasses import asdict
+from datetime import datetime
+from hashlib import sha256
+
+from django.db import transaction
+
+from console.accounts.actors import Actor
+from console.audit.actions import record
+from console.locks import lock_for_transaction
+from console.projects.models import Environment
+from pipelines.clones import Head
+from pipelines.folders import Tree
+from pipelines.lakes import lake_of
+from pipelines.models import Pipeline, PipelineVersion, Revision, SyncState
+from pipelines.spec.plans import PipelinePlan, ProjectPlan
+from pipelines.tables import actions as tables
+from pipelines.validation import compile_tree
+
+
+def apply_commit(state: SyncState, head: Head, tree: Tree, *, actor: Actor, now: datetime) -> Revision:
+    environment = state.environment
+    compilation = compile_tree(tree)
+    plan, findings = compilation.plan, list(compilation.findings)
+    if plan and (losses := tables.changes_that_lose_data(environment, plan, compilation.table_locations)):
+        plan, findings = None, sorted([*findings, *losses])
+    stored_findings = [asdict(finding) for finding in findings]
+    if (
+        not plan
+        and state.head
+        and (state.head.commit, state.head.stored_findings) == (head.commit, stored_findings)
+    ):
+        return state.head
+    if plan:
+        _store_data_files(environment, plan, tree)
+    with transaction.atomic():
+        lock_for_transaction(f"declarations-{environment.pk}", shared=False)
+        state.head = revision = Revision.objects.create(
+            environment=environment,
+            commit=head.commit,
+            subject=head.subject,
+            author=head.author,
+            seen_at=now,
+            applied=plan is not None,
+            stored_findings=stored_findings,
+        )
+        if plan:
+            state.applied = revision
+            _declare_pipelines(revision, plan, now)
+            tables.declare_tables(environment, plan, now=now)
+        state.save()
+        action = "revision.apply" if plan else "revision.refuse"
+        record(actor, action, environment.project, str(environment), commit=head.commit)
+    return revision
+
+
+def _store_data_files(environment: Environment, plan: ProjectPlan, tree: Tree) -> None:
+    """Before the revision exists, so that no run can be planned whose files are missing."""
+    wanted = {digest for pipeline in plan.pipelines for digest in pipeline.data_files.values()}
+    if wanted:
+        from pipelines.plane import lakehouse  # slow to import
+
+        lake = lake_of(environment)
+        for content in tree.files.values():
+            if sha256(content).hexdigest() in wanted:
+                lakehouse.store_file(lake, content)
+
+
+def _declare_pipelines(revision: Revision, plan: ProjectPlan, now: datetime) -> None:
+    pipelines = revision.environment.pipelines
+    known = {pipeline.name: pipeline for pipeline in pipelines.select_related("version")}
+    for pipeline_plan in plan.pipelines:
+        pipeline = known.get(pipeline_plan.name) or pipelines.create(name=pipeline_plan.name)
+        if pipeline.version is None or pipeline.version.plan != pipeline_plan:
+            _add_version(pipeline, pipeline_plan, revision)
+    names = [pipeline_plan.name for pipeline_plan in plan.pipelines]
+    pipelines.filter(name__in=names).update(commit=revision.commit, removed_at=None)
+    pipelines.filter(removed_at=None).exclude(name__in=names).update(removed_at=now)
+
+
+def _add_version(pipeline: Pipeline, plan: PipelinePlan, revision: Revision) -> None:
+    previous = pipeline.version
+    same_files = previous is not None and previous.plan.listing.digest == plan.listing.digest
+    pipeline.version = PipelineVersion.objects.create(
+        pipeline=pipeline,
+        generation=previous.generation + 1 if previous else 1,
+        revision=revision,
+        files_commit=previous.files_commit if previous and same_files else revision.commit,
+        plan_json=plan.model_dump_json(),
+    )
+    pipeline.save(update_fields=["version"])

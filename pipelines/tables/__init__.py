@@ -1,0 +1,1 @@
+"""The catalog: declared tables, their reconciler and their pages."""

@@ -1,0 +1,143 @@
+"""The reconciler: a revision declares tables, and a worker then makes the lake match."""
+
+import logging
+from collections.abc import Mapping
+from datetime import datetime
+
+from django.db import transaction
+
+from console import doorbell
+from console.accounts.actors import Actor
+from console.audit.actions import record
+from console.locks import exclusively, lock_for_transaction
+from console.projects.models import Environment
+from pipelines.lakes import lake_of
+from pipelines.models import Readiness
+from pipelines.signals import readiness_changed
+from pipelines.spec.findings import Finding
+from pipelines.spec.plans import ProjectPlan
+from pipelines.tables.models import Table, TableUse
+
+RECONCILE_TASK = "tables.reconcile"
+
+logger = logging.getLogger(__name__)
+
+
+def changes_that_lose_data(
+    environment: Environment, plan: ProjectPlan, locations: Mapping[str, tuple[str, int]]
+) -> list[Finding]:
+    known = {table.name: table for table in environment.tables.all()}
+    changed = [
+        table
+        for table in plan.tables
+        if table.name in known
+        and (known[table.name].plan != table or known[table.name].readiness == Readiness.BLOCKED)
+    ]
+    if not changed:
+        return []
+    from pipelines.plane import lakehouse  # slow to import
+
+    findings = []
+    for table in changed:
+        try:
+            lakehouse.check_change(lake_of(environment), table)
+        except lakehouse.ChangeRefused as refused:
+            findings.append(Finding(*locations[table.name], "table-change", refused.message, refused.remedy))
+    return findings
+
+
+def declare_tables(environment: Environment, plan: ProjectPlan, *, now: datetime) -> None:
+    """Record a revision's tables, inside the transaction that applies it."""
+    declared = {asset.name: "" for pipeline in plan.pipelines for asset in pipeline.assets}
+    declared |= {table.name: table.model_dump_json() for table in plan.tables}
+    tables = {table.name: table for table in environment.tables.all()}
+    for name, plan_json in declared.items():
+        table = tables.setdefault(name, Table(environment=environment, name=name))
+        if table.plan_json != plan_json or table.removed_at or table.readiness != Readiness.READY:
+            table.plan_json, table.removed_at, table.readiness_reason = plan_json, None, ""
+            table.readiness = Readiness.PENDING if plan_json else Readiness.READY
+            table.save()
+    environment.tables.filter(removed_at=None).exclude(name__in=declared).update(removed_at=now)
+
+    pipeline_ids = dict(environment.pipelines.values_list("name", "pk"))
+    TableUse.objects.filter(table__environment=environment).delete()
+    TableUse.objects.bulk_create(
+        TableUse(table=tables[name], pipeline_id=pipeline_ids[pipeline.name], writes=writes)
+        for pipeline in plan.pipelines
+        for writes, names in ((True, [asset.name for asset in pipeline.assets]), (False, pipeline.sources))
+        for name in names
+        if name in tables
+    )
+    _refresh_readiness(environment)
+    doorbell.ring(RECONCILE_TASK, environment.pk)
+
+
+def reconcile(environment: Environment) -> None:
+    with exclusively(f"reconcile-{environment.pk}"):
+        pending = environment.tables.filter(readiness=Readiness.PENDING, removed_at=None)
+        for table in pending.order_by("name"):
+            _reconcile_table(table)
+        with transaction.atomic():
+            lock_for_transaction(f"declarations-{environment.pk}", shared=False)
+            _refresh_readiness(environment)
+
+
+def resend_pending_tables(now: datetime) -> None:
+    tables = Table.objects.filter(readiness=Readiness.PENDING, removed_at=None)
+    # A pipeline may also be left pending with no pending table, by a crash at the end of `reconcile`.
+    waiting = Environment.objects.filter(pipelines__readiness=Readiness.PENDING, pipelines__removed_at=None)
+    for environment_id in {
+        *tables.values_list("environment", flat=True),
+        *waiting.values_list("pk", flat=True),
+    }:
+        doorbell.ring(RECONCILE_TASK, environment_id)
+
+
+def _reconcile_table(table: Table) -> None:
+    from pipelines.plane import lakehouse  # slow to import
+
+    assert table.plan is not None
+    # If a newer revision has declared it again meanwhile, it stays pending for that revision's turn.
+    as_read = Table.objects.filter(pk=table.pk, plan_json=table.plan_json)
+    try:
+        changes = lakehouse.reconcile(lake_of(table.environment), table.plan)
+    except lakehouse.ChangeRefused as refused:
+        as_read.update(readiness=Readiness.BLOCKED, readiness_reason=f"{refused.message} {refused.remedy}")
+    except Exception as error:
+        logger.exception("Could not reconcile %s", table.name)
+        as_read.update(readiness_reason=f"The last try failed, and will be repeated: {error}")
+    else:
+        with transaction.atomic():
+            as_read.update(readiness=Readiness.READY, readiness_reason="")
+            if changes:
+                target = f"{table.environment}/{table.name}"
+                record(
+                    Actor.system("reconciler"),
+                    "table.change",
+                    table.environment.project,
+                    target,
+                    changes=changes,
+                )
+
+
+def _refresh_readiness(environment: Environment) -> None:
+    unready = TableUse.objects.filter(table__environment=environment).exclude(
+        table__readiness=Readiness.READY
+    )
+    causes: dict[int, tuple[str, str]] = {}
+    for use in unready.select_related("table").order_by("table__readiness", "table__name"):
+        table = use.table
+        if table.readiness == Readiness.PENDING:
+            reason = f"A worker has yet to create or update {table.name}. {table.readiness_reason}".rstrip()
+            causes.setdefault(use.pipeline_id, (Readiness.PENDING, reason))
+        elif use.writes:
+            reason = f"{table.name} cannot be changed to match its declaration. {table.readiness_reason}"
+            causes.setdefault(use.pipeline_id, (Readiness.BLOCKED, reason))
+    changed = []
+    for pipeline in environment.pipelines.all():
+        cause = causes.get(pipeline.pk, (Readiness.READY, ""))
+        if cause != (pipeline.readiness, pipeline.readiness_reason):
+            pipeline.readiness, pipeline.readiness_reason = cause
+            pipeline.save(update_fields=["readiness", "readiness_reason"])
+            changed.append(pipeline.pk)
+    transaction.on_commit(lambda: readiness_changed.send(None, pipeline_ids=changed), robust=True)

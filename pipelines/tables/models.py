@@ -1,0 +1,37 @@
+from django.db import models
+from django.urls import reverse
+
+from console.projects.models import Environment
+from pipelines.models import Pipeline, Readiness
+from pipelines.spec.plans import TablePlan
+
+
+class Table(models.Model):
+    environment = models.ForeignKey(Environment, models.CASCADE, related_name="tables")
+    name = models.CharField(max_length=200)
+    plan_json = models.TextField(blank=True)  # empty in quick-start mode, where a run creates the table
+    readiness = models.CharField(max_length=10, choices=Readiness, db_index=True)
+    readiness_reason = models.TextField(blank=True)
+    removed_at = models.DateTimeField(null=True)  # no longer declared; its data stays
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["environment", "name"], name="one_table_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("table", args=[self.environment.project.slug, self.environment.name, self.name])
+
+    @property
+    def plan(self) -> TablePlan | None:
+        return TablePlan.model_validate_json(self.plan_json) if self.plan_json else None
+
+
+class TableUse(models.Model):
+    table = models.ForeignKey(Table, models.CASCADE, related_name="uses")
+    pipeline = models.ForeignKey(Pipeline, models.CASCADE, related_name="table_uses")
+    writes = models.BooleanField()
+
+    def __str__(self) -> str:
+        return f"{self.pipeline} {'writes' if self.writes else 'reads'} {self.table}"

@@ -1,0 +1,12 @@
+from dataclasses import replace
+
+from pipelines.folders import Tree
+from pipelines.spec.compiler import Compilation, compile_project
+
+
+def compile_tree(tree: Tree) -> Compilation:
+    """The compiler's findings, together with those about files that never reached it."""
+    compilation = compile_project(tree.files)
+    if not tree.findings:
+        return compilation
+    return replace(compilation, plan=None, findings=tuple(sorted((*tree.findings, *compilation.findings))))

@@ -1,0 +1,141 @@
+"""An attempt's life: claimed by compare-and-set, held by a lease, and recorded once."""
+
+import random
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
+
+from pipelines.plane.orders import Lease, Outcome
+from pipelines.spec.retries import wait_before_retry
+from runs import dispatch, progress
+from runs.graphs import graph_of
+from runs.models import Attempt, LogLine, Process, Run, Task
+from runs.states import UNFINISHED_TASKS, AttemptStatus, Cause, RunStatus, Stop, TaskStatus
+
+MAX_PLATFORM_RETRIES = 3
+
+_PLATFORM_FAULTS = (Stop.WORKER_LOST, Stop.WORKER_STOPPED)
+_STATUS_AFTER_STOP: dict[str, AttemptStatus] = {
+    Stop.CANCELLED: AttemptStatus.CANCELLED,
+    Stop.TIMEOUT: AttemptStatus.TIMED_OUT,
+    Stop.RUN_TIMEOUT: AttemptStatus.TIMED_OUT,
+}
+_FIGURES = {
+    "engine",
+    "engine_reason",
+    "bytes_scanned",
+    "bytes_written",
+    "cpu_core_seconds",
+    "peak_memory_bytes",
+    "spill_bytes",
+}
+
+
+def claim(attempt_id: int, worker: Process, *, only: Q, now: datetime) -> Attempt | None:
+    """The attempt, now this worker's; or None for a message that came twice or too late."""
+    queued = Attempt.objects.filter(pk=attempt_id, status=AttemptStatus.QUEUED)
+    attempt = queued.filter(only).select_related("task").first()
+    if attempt is None:
+        return None
+    with transaction.atomic():
+        run = attempt.task.run = progress.lock_run(attempt.task.run_id)
+        lease = Now() + settings.LEASE
+        if not queued.update(
+            status=AttemptStatus.RUNNING, worker=worker.name, started_at=now, lease_expires_at=lease
+        ):
+            return None
+        Task.objects.filter(pk=attempt.task_id).update(status=TaskStatus.RUNNING)
+        if run.status == RunStatus.ADMITTED:
+            run.change(
+                status=RunStatus.RUNNING,
+                started_at=now,
+                deadline=now + run.plan.run_timeout,
+                plane_id=worker.plane_id,
+                train=worker.train,
+            )
+    return attempt
+
+
+def holds_lease(attempt: Attempt) -> bool:
+    return _leased(attempt).exists()
+
+
+def renew_lease(attempt: Attempt) -> bool:
+    return bool(_leased(attempt).update(lease_expires_at=Now() + settings.LEASE))
+
+
+def revoke_lease(attempt: Attempt, stop: Stop) -> None:
+    """The first reason stands."""
+    _leased(attempt).update(stop=stop)
+
+
+def confirm_lease(attempt: Attempt, markers: Sequence[str]) -> Lease:
+    finished = Task.objects.filter(pk__in=markers).exclude(status__in=UNFINISHED_TASKS)
+    finished_tasks = tuple(str(task_id) for task_id in finished.values_list("pk", flat=True))
+    return Lease(held=holds_lease(attempt), finished_tasks=finished_tasks)
+
+
+@transaction.atomic
+def record(attempt: Attempt, outcome: Outcome, log: Sequence[LogLine] = (), *, now: datetime) -> None:
+    """Record an outcome that is final: the write landed, or the table is fenced so that it never can.
+
+    A worker and a rescuer may both get here. The first one counts.
+    """
+    run = progress.lock_run(attempt.task.run_id)
+    LogLine.objects.bulk_create(log)
+    running = Attempt.objects.filter(pk=attempt.pk, status=AttemptStatus.RUNNING)
+    stop = running.select_for_update(no_key=True).values_list("stop", flat=True).first()
+    if stop is None:
+        return
+    ending = _ending(outcome, stop)
+    running.update(**outcome.model_dump(include=_FIGURES), **ending, finished_at=now, lease_expires_at=None)
+    status, error_class = ending["status"], ending.get("error_class", "")
+    if status == AttemptStatus.SUCCEEDED:
+        progress.end_task(run, attempt.task, TaskStatus.SUCCEEDED, now=now)
+        return
+    LogLine.objects.create(attempt=attempt, at=now, level="error", text=ending["message"])
+    if run.is_stopping and error_class in _PLATFORM_FAULTS:
+        progress.end_task(run, attempt.task, TaskStatus.CANCELLED, now=now)
+    elif run.is_stopping or not _retry(run, attempt, error_class, now):
+        progress.end_task(run, attempt.task, TaskStatus(status), error_class, now=now)
+
+
+def _leased(attempt: Attempt) -> QuerySet[Attempt]:
+    return Attempt.objects.filter(pk=attempt.pk, status=AttemptStatus.RUNNING, stop="")
+
+
+def _ending(outcome: Outcome, stop: str) -> dict[str, Any]:
+    if receipt := outcome.receipt:
+        return {"status": AttemptStatus.SUCCEEDED, "rows": receipt.rows, "commit_id": receipt.commit_id}
+    if stop:
+        status = _STATUS_AFTER_STOP.get(stop, AttemptStatus.FAILED)
+        return {"status": status, "error_class": stop, "message": f"{Stop(stop).label} Nothing was written."}
+    return {
+        "status": AttemptStatus.FAILED,
+        **outcome.model_dump(include={"error_class", "message", "sql_line"}),
+    }
+
+
+def _retry(run: Run, attempt: Attempt, error_class: str, now: datetime) -> bool:
+    task = attempt.task
+    if error_class in _PLATFORM_FAULTS:
+        # An orderly shutdown says nothing against the task, so only lost workers are counted.
+        if task.attempts.filter(error_class=Stop.WORKER_LOST).count() > MAX_PLATFORM_RETRIES:
+            return False
+        dispatch.queue_retry(task, Cause.PLATFORM_RETRY, now=now)
+        return True
+    policy = graph_of(run.version_id).assets[task.name].retries
+    spent = task.attempts.exclude(error_class__in=_PLATFORM_FAULTS).count()
+    if spent >= policy.max_attempts or (error_class == Stop.TIMEOUT and not policy.retry_on_timeout):
+        return False
+    if wait := wait_before_retry(policy, spent, random.Random()):
+        retrying = {"status": TaskStatus.RETRYING, "retry_at": now + wait, "error_class": error_class}
+        Task.objects.filter(pk=task.pk).update(**retrying)
+    else:
+        dispatch.queue_retry(task, Cause.USER_RETRY, now=now)
+    return True

@@ -1,0 +1,196 @@
+import uuid
+from datetime import timedelta
+from typing import Any
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+
+from console.projects.models import Environment, Project
+from pipelines.models import Pipeline, PipelineVersion, plan_of
+from pipelines.spec.plans import PipelinePlan
+from runs.states import (
+    FINISHED,
+    NEXT_RUN_STATUS,
+    AttemptStatus,
+    CancelClass,
+    Cause,
+    RunStatus,
+    Stop,
+    TaskStatus,
+    TriggerKind,
+)
+
+
+class Run(models.Model):
+    """A run, its tasks and their attempts change only while the run's row is locked."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    project = models.ForeignKey(Project, models.PROTECT, related_name="runs", db_index=False)
+    environment = models.ForeignKey(Environment, models.PROTECT, related_name="runs", db_index=False)
+    pipeline = models.ForeignKey(Pipeline, models.PROTECT, related_name="runs", db_index=False)
+    number = models.PositiveIntegerField()  # counted within the pipeline
+    version = models.ForeignKey(PipelineVersion, models.PROTECT, related_name="+", db_index=False)
+    commit = models.CharField(max_length=64)
+    task_count = models.PositiveIntegerField()
+    assets = models.JSONField(default=list)  # those asked for; empty for the whole pipeline
+    parameters = models.JSONField(default=list)  # name, type, value and source of each, in name order
+    parameters_cleared_at = models.DateTimeField(null=True)
+
+    trigger_kind = models.CharField(max_length=20, choices=TriggerKind)
+    principal = models.CharField(max_length=200)
+    started_by = models.CharField(max_length=200)
+    idempotency_key = models.CharField(max_length=200, blank=True)
+
+    status = models.CharField(max_length=20, choices=RunStatus, default=RunStatus.QUEUED)
+    wait = models.JSONField(null=True)  # a `gates.Wait`, while it is queued or held
+    hold_id = models.CharField(max_length=36, blank=True)
+    error_class = models.CharField(max_length=40, blank=True)
+    cancel_class = models.CharField(max_length=40, choices=CancelClass, blank=True)
+    cancelled_by = models.CharField(max_length=200, blank=True)
+    plane_id = models.CharField(max_length=100, blank=True)
+    train = models.CharField(max_length=20, blank=True)
+
+    created_at = models.DateTimeField()
+    admitted_at = models.DateTimeField(null=True)
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+    deadline = models.DateTimeField(
+        null=True, db_index=True
+    )  # queueTimeout's until it starts, then runTimeout's
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["pipeline", "number"], name="one_run_per_number")]
+        indexes = [
+            models.Index(fields=["project", "created_at", "id"]),
+            models.Index(fields=["environment", "created_at", "id"]),
+            models.Index(fields=["pipeline", "created_at", "id"]),
+            models.Index(fields=["status", "pipeline"]),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.pipeline.name} #{self.number}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.pk])
+
+    @property
+    def plan(self) -> PipelinePlan:
+        return plan_of(self.version_id)
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status in FINISHED
+
+    @property
+    def can_be_cancelled(self) -> bool:
+        return not self.is_finished and self.status != RunStatus.CANCELLING
+
+    @property
+    def is_stopping(self) -> bool:
+        return self.status == RunStatus.CANCELLING or self.error_class == Stop.RUN_TIMEOUT
+
+    @property
+    def duration(self) -> timedelta | None:
+        return self.finished_at - self.started_at if self.started_at and self.finished_at else None
+
+    def change(self, **values: Any) -> None:
+        """Save these fields and no others. A new status must be one that may follow the present one."""
+        status = values.get("status", self.status)
+        if status != self.status and status not in NEXT_RUN_STATUS.get(self.status, ()):
+            raise ValueError(f"A {self.status} run cannot become {status}.")
+        for name, value in values.items():
+            setattr(self, name, value)
+        self.save(update_fields=values)
+
+
+class Task(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)  # also its commit's marker in the table
+    run = models.ForeignKey(Run, models.CASCADE, related_name="tasks", db_index=False)
+    name = models.CharField(max_length=200)  # of its asset
+    position = models.PositiveIntegerField()  # each task comes after those it depends on
+    unmet_dependencies = models.PositiveIntegerField()
+    status = models.CharField(max_length=20, choices=TaskStatus, default=TaskStatus.PENDING)
+    error_class = models.CharField(max_length=40, blank=True)
+    retry_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "name"], name="one_task_per_asset")]
+        indexes = [
+            models.Index(fields=["run", "status"]),
+            models.Index(fields=["retry_at"], condition=Q(retry_at__isnull=False), name="tasks_to_retry"),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Attempt(models.Model):
+    task = models.ForeignKey(Task, models.CASCADE, related_name="attempts", db_index=False)
+    number = models.PositiveIntegerField()
+    cause = models.CharField(max_length=20, choices=Cause)
+    status = models.CharField(
+        max_length=20, choices=AttemptStatus, default=AttemptStatus.QUEUED, db_index=True
+    )
+    queued_at = models.DateTimeField()
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    resend_at = models.DateTimeField()
+    worker = models.CharField(max_length=200, blank=True)
+    lease_expires_at = models.DateTimeField(null=True)  # by the database's clock
+    stop = models.CharField(max_length=20, choices=Stop, blank=True)  # once set, the lease is revoked
+
+    error_class = models.CharField(max_length=40, blank=True)
+    message = models.TextField(blank=True)
+    sql_line = models.PositiveIntegerField(null=True)
+    engine = models.CharField(max_length=20, blank=True)
+    engine_reason = models.TextField(blank=True)
+    commit_id = models.CharField(max_length=64, blank=True)
+    rows = models.BigIntegerField(null=True)
+    bytes_scanned = models.BigIntegerField(null=True)
+    bytes_written = models.BigIntegerField(null=True)
+    cpu_core_seconds = models.FloatField(null=True)
+    peak_memory_bytes = models.BigIntegerField(null=True)
+    spill_bytes = models.BigIntegerField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["task", "number"], name="one_attempt_per_number")]
+
+    def __str__(self) -> str:
+        return f"{self.task.name}, attempt {self.number}"
+
+    @property
+    def duration(self) -> timedelta | None:
+        return self.finished_at - self.started_at if self.started_at and self.finished_at else None
+
+
+class LogLine(models.Model):
+    attempt = models.ForeignKey(Attempt, models.CASCADE, related_name="log")
+    at = models.DateTimeField()
+    level = models.CharField(max_length=10)  # info, warning or error
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Process(models.Model):
+    """A worker or a scheduler, for as long as it keeps saying that it is alive."""
+
+    class Role(models.TextChoices):
+        WORKER = "worker"
+        SCHEDULER = "scheduler"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    role = models.CharField(max_length=20, choices=Role)
+    name = models.CharField(max_length=200)  # host:pid
+    slots = models.PositiveIntegerField(default=0)
+    plane_id = models.CharField(max_length=100, blank=True)
+    engines = models.JSONField(default=list)
+    train = models.CharField(max_length=20, blank=True)
+    started_at = models.DateTimeField()
+    seen_at = models.DateTimeField()  # by the database's clock
+
+    def __str__(self) -> str:
+        return f"{self.role} {self.name}"

@@ -1,0 +1,79 @@
+"""Moving a run on when one of its tasks ends, or when it is stopped. The caller has locked the run."""
+
+from datetime import datetime
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from runs import admission, dispatch
+from runs.graphs import graph_of
+from runs.models import Attempt, Run, Task
+from runs.states import UNFINISHED_TASKS, WAITING, AttemptStatus, CancelClass, RunStatus, Stop, TaskStatus
+
+
+def lock_run(run_id: UUID) -> Run:
+    return Run.objects.select_for_update(no_key=True).get(pk=run_id)
+
+
+def end_task(run: Run, task: Task, status: TaskStatus, error_class: str = "", *, now: datetime) -> None:
+    Task.objects.filter(pk=task.pk).update(status=status, error_class=error_class)
+    graph = graph_of(run.version_id)
+    pending = run.tasks.filter(status=TaskStatus.PENDING)
+    if status != TaskStatus.SUCCEEDED:
+        pending.filter(name__in=graph.with_downstream([task.name])).update(status=TaskStatus.UPSTREAM_FAILED)
+    elif names := graph.children[task.name]:
+        children = pending.filter(name__in=names)
+        children.update(unmet_dependencies=F("unmet_dependencies") - 1)
+        if dispatch.queue_first_attempts(children, now=now):
+            return
+    _finish_if_done(run, now)
+
+
+def cancel(run: Run, cancel_class: CancelClass, *, by: str, now: datetime) -> None:
+    """A waiting run ends at once. One in flight ends once its running attempts have been settled."""
+    run.change(cancel_class=cancel_class, cancelled_by=by, error_class="", deadline=None)
+    if run.status in WAITING:
+        run.tasks.filter(status=TaskStatus.PENDING).update(status=TaskStatus.CANCELLED)
+        _finish(run, RunStatus.CANCELLED, "", now)
+    else:
+        run.change(status=RunStatus.CANCELLING)
+        _stop_tasks(run, Stop.CANCELLED, now)
+
+
+def time_out(run: Run, *, now: datetime) -> None:
+    run.change(error_class=Stop.RUN_TIMEOUT, deadline=None)
+    _stop_tasks(run, Stop.RUN_TIMEOUT, now)
+
+
+def _stop_tasks(run: Run, stop: Stop, now: datetime) -> None:
+    attempts = Attempt.objects.filter(task__run=run)
+    attempts.filter(status=AttemptStatus.QUEUED).update(status=AttemptStatus.CANCELLED, finished_at=now)
+    attempts.filter(status=AttemptStatus.RUNNING, stop="").update(stop=stop)
+    idle = run.tasks.filter(status__in=UNFINISHED_TASKS).exclude(status=TaskStatus.RUNNING)
+    idle.update(status=TaskStatus.CANCELLED, retry_at=None)
+    _finish_if_done(run, now)
+
+
+def _finish_if_done(run: Run, now: datetime) -> None:
+    if run.tasks.filter(status__in=UNFINISHED_TASKS).exists():
+        return
+    unsuccessful = run.tasks.exclude(status__in=[TaskStatus.SUCCEEDED, TaskStatus.SKIPPED])
+    first = unsuccessful.order_by("position").first()
+    if run.status == RunStatus.CANCELLING:
+        _finish(run, RunStatus.CANCELLED, "", now)
+    elif first is None:
+        _finish(run, RunStatus.SUCCEEDED, "", now)
+    elif run.error_class == Stop.RUN_TIMEOUT:
+        _finish(run, RunStatus.TIMED_OUT, run.error_class, now)
+    else:
+        _finish(run, RunStatus.FAILED, first.error_class, now)
+
+
+def _finish(run: Run, status: RunStatus, error_class: str, now: datetime) -> None:
+    run.change(status=status, error_class=error_class, finished_at=now, deadline=None, wait=None, hold_id="")
+    # Afterwards, because admission's locks come before a run's. If we die first, a sweep does it.
+    transaction.on_commit(
+        lambda: admission.admit_pipelines([run.pipeline_id], now=timezone.now()), robust=True
+    )

@@ -1,0 +1,51 @@
+"""Finding out what an attempt did when it did not report success.
+
+The order is what makes a write land once: revoke the lease, then look for the task's marker and fence the
+table, and only then record anything.
+"""
+
+import logging
+from datetime import datetime
+
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from pipelines.lakes import lake_of
+from pipelines.plane.orders import Outcome
+from runs import attempts
+from runs.models import Attempt
+from runs.states import AttemptStatus, Stop
+
+logger = logging.getLogger(__name__)
+
+
+def settle(attempt: Attempt, outcome: Outcome) -> Outcome:
+    """The final outcome of an attempt whose runner can no longer have its lease confirmed."""
+    from pipelines.plane import lakehouse  # slow to import
+
+    task = attempt.task
+    if receipt := lakehouse.settle(lake_of(task.run.environment), task.name, str(task.pk)):
+        return outcome.model_copy(update={"status": "succeeded", "receipt": receipt})
+    return outcome
+
+
+def rescue_lost_attempts(now: datetime) -> None:
+    _rescue(Attempt.objects.filter(status=AttemptStatus.RUNNING, lease_expires_at__lt=Now()))
+
+
+def rescue_every_attempt() -> None:
+    """For a process that knows that no other worker is alive, and so need not wait for leases to run out."""
+    _rescue(Attempt.objects.filter(status=AttemptStatus.RUNNING))
+
+
+def _rescue(lost: QuerySet[Attempt]) -> None:
+    for attempt in lost.select_related("task__run__environment__project"):
+        # Conditional, because its worker may have woken and renewed the lease since we looked.
+        lost.filter(pk=attempt.pk, stop="").update(stop=Stop.WORKER_LOST)
+        if attempts.holds_lease(attempt):
+            continue
+        try:
+            attempts.record(attempt, settle(attempt, Outcome(status="stopped")), now=timezone.now())
+        except Exception:
+            logger.exception("Could not yet settle %s; it will be tried again", attempt)

@@ -1,0 +1,47 @@
+"""The scheduler's duties to runs. Each looks again under the run's lock, so schedulers may race."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+
+from console.accounts.actors import Actor
+from runs import actions, admission, dispatch, progress
+from runs.models import Run, Task
+from runs.states import FINISHED, WAITING, CancelClass, Cause, RunStatus, TaskStatus
+
+PARAMETER_VALUES_KEPT = timedelta(days=30)
+
+
+def enforce_deadlines(now: datetime) -> None:
+    for run_id in Run.objects.filter(deadline__lte=now).values_list("pk", flat=True):
+        with transaction.atomic():
+            run = progress.lock_run(run_id)
+            if run.deadline is None or run.deadline > now:
+                continue
+            if run.status == RunStatus.RUNNING:
+                progress.time_out(run, now=now)
+            else:
+                actor = Actor.system("queue-timeout")
+                actions.cancel_run(run, cancel_class=CancelClass.QUEUE_TIMEOUT, actor=actor, now=now)
+
+
+def queue_due_retries(now: datetime) -> None:
+    due = Task.objects.filter(retry_at__isnull=False, retry_at__lte=now, status=TaskStatus.RETRYING)
+    for task in due:
+        with transaction.atomic():
+            progress.lock_run(task.run_id)
+            if due.filter(pk=task.pk).exists():
+                dispatch.queue_retry(task, Cause.USER_RETRY, now=now)
+
+
+def admit_waiting_runs(now: datetime) -> None:
+    """Whatever frees a run admits it at once. This covers a process that died between the two."""
+    admission.admit_pipelines(
+        Run.objects.filter(status__in=WAITING).values_list("pipeline", flat=True), now=now
+    )
+
+
+def clear_old_parameter_values(now: datetime) -> None:
+    old = Run.objects.filter(status__in=FINISHED, finished_at__lt=now - PARAMETER_VALUES_KEPT)
+    for run in old.filter(parameters_cleared_at=None).exclude(parameters=[]):
+        actions.clear_parameter_values(run, actor=Actor.system("retention"), now=now)

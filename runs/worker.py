@@ -1,0 +1,68 @@
+"""A worker: a Celery consumer with a thread and a warm runner process for each slot."""
+
+import threading
+from queue import LifoQueue
+from typing import ClassVar
+
+from django.db.models import Q
+from django.utils import timezone
+
+from pipelines.plane.runner import Runner
+from pipelines.spec.trains import CURRENT_TRAIN
+from runs import attempts
+from runs.models import Process
+from runs.processes import Presence
+from runs.supervision import Supervision
+
+
+class Worker:
+    current: ClassVar["Worker"]  # the process's one worker, for the Celery task to find
+
+    def __init__(self, slots: int, *, only: Q | None = None) -> None:
+        """`only` limits the attempts that it will claim."""
+        self._slots = slots
+        self._only = only or Q()
+        self._shutting_down = threading.Event()
+        # Last in, first out: a chain of tasks stays on the runner whose caches are warm.
+        self._idle_runners: LifoQueue[Runner] = LifoQueue()
+        self._presence = Presence(
+            Process.Role.WORKER, slots=slots, plane_id="default", engines=["duckdb"], train=CURRENT_TRAIN
+        )
+
+    def start(self) -> None:
+        for _ in range(self._slots):
+            self._idle_runners.put(Runner())
+        Worker.current = self
+        self._presence.announce()
+        from console.celery import app  # slow to import, so the runners get a head start
+
+        controller = app.WorkController(
+            concurrency=self._slots,
+            pool_cls="threads",
+            without_gossip=True,
+            without_heartbeat=True,
+            without_mingle=True,
+        )
+        threading.Thread(target=controller.start, name="consumer", daemon=True).start()
+
+    def execute(self, attempt_id: int) -> None:
+        if self._shutting_down.is_set():
+            return
+        runner = self._idle_runners.get()
+        try:
+            if self._shutting_down.is_set():
+                return
+            attempt = attempts.claim(attempt_id, self._presence.process, only=self._only, now=timezone.now())
+            if attempt:
+                Supervision(attempt, self._shutting_down).run_on(runner)
+        finally:
+            self._idle_runners.put(runner)
+
+    def stop(self) -> None:
+        """Stop the running attempts and queue them again, for the next worker."""
+        self._shutting_down.set()
+        runners = [self._idle_runners.get() for _ in range(self._slots)]
+        for runner in runners:
+            runner.close()
+            self._idle_runners.put(runner)  # so that a thread that was just asking for one is not stranded
+        self._presence.withdraw()
