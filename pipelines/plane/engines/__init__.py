@@ -1,0 +1,1 @@
+"""Engines: they run a guarded SELECT and stage its result as files. They never commit."""

@@ -1,0 +1,90 @@
+"""A locked-down DuckDB instance, in which a lake's tables go by their declared names."""
+
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+
+import duckdb
+
+from pipelines.plane.engines.duckdb.spelling import identifier, literal, type_name
+from pipelines.plane.failures import TaskFailed
+from pipelines.plane.formats.contract import Scan
+from pipelines.plane.storage import Storage
+from pipelines.spec.column_types import parse_type
+
+
+class Database:
+    """For one thread at a time. Its settings are a second line of defence: the guard is the first."""
+
+    def __init__(self, storage: Storage, scratch: Path, *, reads_metadata: bool) -> None:
+        self._storage = storage
+        self._views: dict[tuple[str, ...], str] = {}
+        self._connection = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "allow_community_extensions": False,
+                "allow_persistent_secrets": False,
+                "python_enable_replacements": False,
+                # The cache goes by path, and `files/a.parquet` is another file in each pipeline.
+                "enable_external_file_cache": False,
+                "temp_directory": str(scratch / f"spill-{id(self)}"),
+            }
+        )
+        # Loading takes longer than most tasks do, so it is done only for a table that needs it.
+        for name in ("avro", "iceberg") if reads_metadata else ():
+            folder = files(f"duckdb_extension_{name}") / "extensions" / f"v{duckdb.__version__}"
+            self._connection.execute(f"LOAD {literal(str(folder / f'{name}.duckdb_extension'))}")
+        tables_url = storage.url("tables")
+        folders = (storage.address(tables_url), tables_url, str(scratch))
+        self._connection.execute(
+            "SET GLOBAL TimeZone = 'UTC';"
+            "SET GLOBAL Calendar = 'gregorian';"
+            f"SET allowed_directories = [{', '.join(map(literal, folders))}];"
+            "SET allowed_configs = ['enable_profiling'];"
+            "SET enable_external_access = false;"
+            "SET lock_configuration = true"
+        )
+
+    def cursor(self, tables: Mapping[str, Scan]) -> duckdb.DuckDBPyConnection:
+        """A session with no variables and no temporary tables, in which `tables` can be read."""
+        paths: dict[tuple[str, ...], str] = {}
+        for name, scan in tables.items():
+            layer, *schema, table = name.split(".")
+            path = (layer, *(schema or ["main"]), table)
+            if path in paths:
+                raise TaskFailed("sql_refused", f"DuckDB cannot tell {paths[path]} from {name}. Rename one.")
+            paths[path] = name
+            self._define_view(path, self.select(scan))
+        return self._connection.cursor()
+
+    def select(self, scan: Scan) -> str:
+        """A statement that reads the scan's rows."""
+        if scan.metadata_url:
+            return f"SELECT * FROM iceberg_scan({literal(self._storage.address(scan.metadata_url))})"
+        types = {column.name: type_name(parse_type(column.type)) for column in scan.layout.plan.columns}
+        if not scan.file_urls:
+            nulls = ", ".join(f"NULL::{kind} AS {identifier(name)}" for name, kind in types.items())
+            return f"SELECT {nulls} WHERE false"
+        # Columns are found by id, so that files written before a column was added or widened still read.
+        schema = ", ".join(
+            f"{scan.layout.field_ids[name].number}: "
+            f"{{name: {literal(name)}, type: {literal(kind)}, default_value: NULL}}"
+            for name, kind in types.items()
+        )
+        paths = ", ".join(literal(self._storage.address(url)) for url in scan.file_urls)
+        return f"SELECT * FROM read_parquet([{paths}], schema = MAP {{{schema}}}, hive_partitioning = false)"
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _define_view(self, path: tuple[str, ...], select: str) -> None:
+        if self._views.get(path) == select:
+            return
+        layer, schema, table = map(identifier, path)
+        if not any(known[:2] == path[:2] for known in self._views):
+            self._connection.execute(
+                f"ATTACH IF NOT EXISTS ':memory:' AS {layer}; CREATE SCHEMA IF NOT EXISTS {layer}.{schema}"
+            )
+        self._connection.execute(f"CREATE OR REPLACE VIEW {layer}.{schema}.{table} AS {select}")
+        self._views[path] = select

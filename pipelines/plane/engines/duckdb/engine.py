@@ -1,0 +1,160 @@
+"""Running a task's statement on a warm DuckDB."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from pipelines.plane.engines.contract import Request, Target, Usage
+from pipelines.plane.engines.duckdb.database import Database
+from pipelines.plane.engines.duckdb.errors import explain
+from pipelines.plane.engines.duckdb.matching import ResultColumns
+from pipelines.plane.engines.duckdb.spelling import as_subquery, identifier
+from pipelines.plane.engines.duckdb.staging import FileWriter, column_aliases
+from pipelines.plane.failures import TaskFailed
+from pipelines.plane.formats.contract import StagedFile
+from pipelines.plane.stopping import StopSignal
+from pipelines.plane.storage import Storage
+from pipelines.spec.plans import Column, ParameterType
+
+WARM_DATABASES = 8
+
+_VARIABLE_TYPES: dict[ParameterType, str] = {
+    "string": "VARCHAR",
+    "enum": "VARCHAR",
+    "integer": "BIGINT",
+    "decimal": "DECIMAL(38,9)",
+    "boolean": "BOOLEAN",
+    "date": "DATE",
+    "timestamp": "TIMESTAMPTZ",
+}
+
+
+class DuckDBEngine:
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        # Locked settings belong to an instance, so each lake has its own. The last used comes last.
+        self._databases: dict[tuple[str, bool], Database] = {}
+
+    @contextmanager
+    def open(
+        self, storage: Storage, request: Request, stop: StopSignal, usage: Usage
+    ) -> Iterator["DuckDBQuery"]:
+        scans = (*request.tables.values(), request.existing)
+        key = (storage.root_url, any(scan and scan.metadata_url for scan in scans))
+        query = None
+        try:
+            database = self._database(storage, key)
+            with database.cursor(request.tables) as cursor, stop.interrupting(cursor.interrupt):
+                query = DuckDBQuery(database, cursor, storage, request, stop, usage)
+                query.bind()
+                yield query
+        except duckdb.Error as error:
+            if isinstance(error, duckdb.FatalException | duckdb.InternalException):
+                # The instance refuses all further work.
+                self._databases.pop(key, None)
+            stop.check()
+            first_line = query.first_line if query else None
+            raise explain(
+                error, sql=request.sql, first_line=first_line, parameters=request.parameters
+            ) from None
+
+    def _database(self, storage: Storage, key: tuple[str, bool]) -> Database:
+        database = self._databases.pop(key, None) or Database(storage, self._scratch, reads_metadata=key[1])
+        self._databases[key] = database
+        if len(self._databases) > WARM_DATABASES:
+            self._databases.pop(next(iter(self._databases))).close()
+        return database
+
+
+class DuckDBQuery:
+    def __init__(
+        self,
+        database: Database,
+        cursor: duckdb.DuckDBPyConnection,
+        storage: Storage,
+        request: Request,
+        stop: StopSignal,
+        usage: Usage,
+    ) -> None:
+        self._database = database
+        self._cursor = cursor
+        self._storage = storage
+        self._request = request
+        self._stop = stop
+        self._usage = usage
+        self._subquery = as_subquery(request.sql)
+        # Any value in the result may be a parameter's, or be made from one.
+        self._shows_values = all(parameter.value is None for parameter in request.parameters)
+        self.first_line: int | None = None  # of the user's SQL, in the statement last executed
+
+    def bind(self) -> None:
+        for variable in (*self._request.parameters, *self._request.platform_variables):
+            self._cursor.execute(
+                f"SET VARIABLE {identifier(variable.name)} = CAST(? AS {_VARIABLE_TYPES[variable.type]})",
+                [variable.value],
+            )
+        # DESCRIBE keeps a repeated name as it is, and its errors say where they are.
+        described = self._execute(f"DESCRIBE {self._subquery}", measured=False)
+        self._result = ResultColumns(
+            [name for name, *_ in described], [self._cursor.sqltype(kind) for _, kind, *_ in described]
+        )
+        self._cursor.execute("SET enable_profiling = 'no_output'")
+
+    def columns(self) -> tuple[Column, ...]:
+        return self._result.as_table_columns()
+
+    def stage(self, target: Target) -> tuple[int, tuple[StagedFile, ...]]:
+        aliases = column_aliases(target.layout)
+        values = self._result.fitted_to(target, shows_values=self._shows_values)
+        columns = ", ".join(
+            f"{value} AS {alias}" for value, alias in zip(values, aliases.values(), strict=True)
+        )
+        rows = f"SELECT {columns} FROM {self._subquery} AS result({self._result.aliases})"
+        writer = FileWriter(self._execute, self._storage, target.layout)
+        if not target.merge_key:
+            files = writer.write(rows)
+            return sum(file.rows for file in files), files
+
+        [(count,)] = self._execute(f"CREATE TEMP TABLE incoming AS {rows}")
+        if not count:
+            return 0, ()
+        keys = [aliases[name.lower()] for name in target.merge_key]
+        self._refuse_duplicates(keys, target.merge_key)
+        merged = "FROM temp.incoming"
+        if self._request.existing:
+            same_key = " AND ".join(f"existing.{key} IS NOT DISTINCT FROM incoming.{key}" for key in keys)
+            existing = f"({self._database.select(self._request.existing)}) AS existing({', '.join(aliases.values())})"
+            merged = f"FROM {existing} ANTI JOIN temp.incoming ON {same_key} UNION ALL {merged}"
+        return count, writer.write(merged)
+
+    def _refuse_duplicates(self, keys: list[str], names: tuple[str, ...]) -> None:
+        texts = ", ".join(f"coalesce(left({key}::VARCHAR, 60), 'NULL')" for key in keys)
+        repeated = self._execute(
+            f"SELECT count(*) OVER (), concat_ws(', ', {texts}) FROM temp.incoming "
+            f"GROUP BY {', '.join(keys)} HAVING count(*) > 1 LIMIT 1"
+        )
+        for count, example in repeated:
+            such_as = f", such as ({example})" if self._shows_values else ""
+            raise TaskFailed(
+                "duplicate_key",
+                f"The result has more than one row for {count:,} value{'' if count == 1 else 's'} of the key "
+                f"({', '.join(names)}){such_as}. Keep one row for each, as QUALIFY row_number() does.",
+            )
+
+    def _execute(self, statement: str, *, measured: bool = True) -> list[tuple[Any, ...]]:
+        self._stop.check()
+        before, found, _ = statement.partition(self._subquery)
+        self.first_line = before.count("\n") + 2 if found else None
+        rows = self._cursor.execute(statement).fetchall()
+        if measured:
+            profile = json.loads(self._cursor.get_profiling_information())
+            usage = self._usage
+            usage.peak_memory_bytes = max(
+                usage.peak_memory_bytes, profile.get("system_peak_buffer_memory", 0)
+            )
+            usage.spill_bytes = max(usage.spill_bytes, profile.get("system_peak_temp_dir_size", 0))
+        return rows

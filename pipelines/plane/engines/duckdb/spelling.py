@@ -1,0 +1,64 @@
+"""Names, text and types as DuckDB's SQL writes them."""
+
+import re
+from collections.abc import Mapping
+
+import duckdb
+
+from pipelines.plane.formats.contract import FieldId
+from pipelines.spec.column_types import ColumnType, DecimalType, ListType, MapType, Primitive, StructType
+
+_PRIMITIVES = {
+    "boolean": "BOOLEAN",
+    "integer": "BIGINT",
+    "double": "DOUBLE",
+    "string": "VARCHAR",
+    "date": "DATE",
+    "timestamp": "TIMESTAMP",
+    "timestamptz": "TIMESTAMP WITH TIME ZONE",
+    "binary": "BLOB",
+}
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def type_name(kind: ColumnType) -> str:
+    match kind:
+        case Primitive(name):
+            return _PRIMITIVES[name]
+        case DecimalType(precision, scale):
+            return f"DECIMAL({precision},{scale})"
+        case ListType(element):
+            return f"{type_name(element)}[]"
+        case MapType(key, value):
+            return f"MAP({type_name(key)}, {type_name(value)})"
+        case StructType(fields):
+            return f"STRUCT({', '.join(f'{identifier(name)} {type_name(part)}' for name, part in fields)})"
+
+
+def field_ids(ids: Mapping[str, FieldId], own: int | None = None) -> str:
+    """The FIELD_IDS option of COPY. A nested field without an id would read back as NULL."""
+    entries = [] if own is None else [f"__duckdb_field_id: {own}"]
+    for name, each in ids.items():
+        entries.append(
+            f"{literal(name)}: {field_ids(each.parts, each.number) if each.parts else each.number}"
+        )
+    return "{" + ", ".join(entries) + "}"
+
+
+def as_subquery(sql: str) -> str:
+    """One statement, fit to be put in brackets: its semicolons are blanked, and its lines are unmoved."""
+    if ";" in sql:
+        # One byte for each character, so that it does not matter which of the two the tokenizer counts.
+        characters = list(sql)
+        for position, _ in duckdb.tokenize(re.sub(r"[^\x00-\x7f]", "x", sql)):
+            if characters[position] == ";":
+                characters[position] = " "
+        sql = "".join(characters)
+    return f"(\n{sql}\n)"

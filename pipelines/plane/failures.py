@@ -1,0 +1,34 @@
+"""The ways in which the data plane says no."""
+
+
+class TaskFailed(Exception):
+    """Ends an attempt. The message is shown to people, and never holds a parameter's value."""
+
+    def __init__(self, error_class: str, message: str, sql_line: int | None = None) -> None:
+        super().__init__(message)
+        self.error_class = error_class
+        self.message = message
+        self.sql_line = sql_line
+
+
+class LakeUnavailable(TaskFailed):
+    """The catalog or the storage cannot be used. It says nothing about whether a write landed."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("lake_unavailable", message)
+
+
+class ChangeRefused(Exception):
+    """A declaration that the table's rows could not survive."""
+
+    def __init__(self, message: str, remedy: str) -> None:
+        super().__init__(message, remedy)
+        self.message = message
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.remedy}"
+
+
+class Stopped(Exception):
+    """The attempt was told to stop, and did."""

@@ -1,0 +1,106 @@
+"""What a format offers to the commit protocol and to the engines."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol, Self
+
+from pipelines.plane.orders import Receipt, TableState
+from pipelines.plane.storage import Storage
+from pipelines.spec.plans import TablePlan
+
+
+@dataclass(frozen=True)
+class FieldId:
+    """The number by which files know a column, with those of its fields, `element`, `key` or `value`."""
+
+    number: int
+    parts: Mapping[str, "FieldId"] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a table's files are written. Files staged for one layout fit only an equal one."""
+
+    plan: TablePlan
+    field_ids: Mapping[str, FieldId]
+    data_url: str
+
+
+@dataclass(frozen=True)
+class Scan:
+    """The rows of one version of a table."""
+
+    layout: Layout
+    file_urls: tuple[str, ...]
+    size_bytes: int
+    # Set when the files alone are not the rows, as when another tool has recorded deletes beside them.
+    metadata_url: str = ""
+
+
+@dataclass(frozen=True)
+class StagedFile:
+    url: str
+    rows: int
+    size_bytes: int
+    partition: tuple[Any, ...] = ()  # as Iceberg counts: a date is its days since 1970, a month its months
+
+
+@dataclass(frozen=True)
+class Write:
+    task_id: str
+    run_id: str
+    rows: int  # of the task's result; the files of a merge also hold the rows that it kept
+    files: tuple[StagedFile, ...]
+    replaces: bool  # whether the files take the place of all that the table holds
+
+
+class Conflict(Exception):
+    """The table changed after it was loaded, and so nothing was committed."""
+
+
+class CatalogBusy(Exception):
+    """The catalog is locked or did not answer. A commit that raises this may have landed."""
+
+
+class TableVersion(Protocol):
+    """A table, or its absence, as it was when loaded. Each change is conditional on its still being so."""
+
+    @property
+    def layout(self) -> Layout | None:
+        """None if the table does not exist."""
+
+    @property
+    def markers(self) -> Mapping[str, Receipt]:
+        """The writes known to have landed, by task."""
+
+    @property
+    def content_id(self) -> str:
+        """Equal for two versions that hold the same rows."""
+
+    def scan(self) -> Scan: ...
+
+    def state(self) -> TableState: ...
+
+    def may_hold_null(self, column: str) -> bool: ...
+
+    def reshaped(self, plan: TablePlan) -> Self:
+        """This version with another layout, which `save` or `write` then commits."""
+
+    def save(self) -> None: ...
+
+    def write(self, write: Write, *, forget: tuple[str, ...]) -> Receipt:
+        """Commit the files and the task's marker together, and drop the markers in `forget`."""
+
+    def fence(self) -> None:
+        """Change nothing, but make every commit that rests on this version fail."""
+
+
+class Catalog(Protocol):
+    storage: Storage
+
+    def load(self, name: str) -> TableVersion: ...
+
+    def names(self) -> list[str]: ...
+
+    def remove_retired_files(self, name: str, *, now: float) -> int:
+        """Delete files that no reader can still need, and say how many."""

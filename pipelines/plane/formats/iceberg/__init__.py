@@ -1,0 +1,1 @@
+"""Apache Iceberg, version 2, in a SQL catalog."""

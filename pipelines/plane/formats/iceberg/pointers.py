@@ -1,0 +1,119 @@
+"""The catalog's rows: for each table, where its current metadata is.
+
+pyiceberg's own commit checks only the snapshot id and retries by itself, so a fence would fence nothing and a
+stale append would land twice. Commits here move the pointer only if it is exactly where it was read.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import sqlalchemy as sql
+from pyiceberg.catalog.sql import SqlCatalog
+from pyiceberg.exceptions import NamespaceAlreadyExistsError
+from sqlalchemy.exc import IntegrityError, OperationalError
+
+from pipelines.plane.formats.contract import CatalogBusy, Conflict
+from pipelines.plane.orders import Lake
+from pipelines.plane.storage import make_folder
+
+_SQLITE = "sqlite:///"
+_THIS_TABLE = "catalog_name = :catalog AND table_namespace = :namespace AND table_name = :name"
+
+# A table that does not exist has no pointer to move, so its fences are counted here. Creating it counts too,
+# and so a creation and a fence that read the same count cannot both succeed.
+_CREATE_FENCES = sql.text(
+    "CREATE TABLE IF NOT EXISTS headrace_fences (catalog_name VARCHAR(255), table_namespace VARCHAR(255), "
+    "table_name VARCHAR(255), fences BIGINT NOT NULL, PRIMARY KEY (catalog_name, table_namespace, table_name))"
+)
+_READ_FENCES = sql.text(f"SELECT fences FROM headrace_fences WHERE {_THIS_TABLE}")
+_FIRST_FENCE = sql.text("INSERT INTO headrace_fences VALUES (:catalog, :namespace, :name, 1)")
+_NEXT_FENCE = sql.text(
+    f"UPDATE headrace_fences SET fences = fences + 1 WHERE {_THIS_TABLE} AND fences = :fences"
+)
+
+_NAMES = sql.text("SELECT table_namespace, table_name FROM iceberg_tables WHERE catalog_name = :catalog")
+_READ = sql.text(f"SELECT metadata_location FROM iceberg_tables WHERE {_THIS_TABLE}")
+_CREATE = sql.text(
+    "INSERT INTO iceberg_tables (catalog_name, table_namespace, table_name, metadata_location, iceberg_type) "
+    "VALUES (:catalog, :namespace, :name, :new, 'TABLE')"
+)
+_MOVE = sql.text(
+    "UPDATE iceberg_tables SET metadata_location = :new, previous_metadata_location = :old "
+    f"WHERE {_THIS_TABLE} AND metadata_location = :old"
+)
+
+
+@dataclass(frozen=True)
+class Pointer:
+    table_name: str
+    metadata_url: str | None
+    fences: int = 0  # read only for a table that does not exist
+
+
+class Pointers:
+    def __init__(self, lake: Lake) -> None:
+        self._catalog_name = lake.catalog_name
+        url = lake.catalog_url
+        if url.startswith(_SQLITE):
+            path = url.removeprefix(_SQLITE)
+            make_folder(Path(path).absolute().parent)
+            url = sql.URL.create("sqlite", database=path).render_as_string()
+        with _busy_if_unanswered():
+            self._catalog = SqlCatalog(lake.catalog_name, uri=url, warehouse=lake.storage_url)
+            self._engine = self._catalog.engine
+            with self._engine.begin() as connection:
+                if self._engine.dialect.name == "sqlite":
+                    # Readers then never wait for a writer, and a commit flushes one file.
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                connection.execute(_CREATE_FENCES)
+
+    def names(self) -> list[str]:
+        with _busy_if_unanswered(), self._engine.connect() as connection:
+            rows = connection.execute(_NAMES, {"catalog": self._catalog_name})
+            return sorted(f"{namespace}.{name}" for namespace, name in rows)
+
+    def read(self, table_name: str) -> Pointer:
+        key = self._key(table_name)
+        with _busy_if_unanswered(), self._engine.connect() as connection:
+            if metadata_url := connection.scalar(_READ, key):
+                return Pointer(table_name, metadata_url)
+            # The count is read before the absence that it vouches for: the table may be created in between.
+            fences = connection.scalar(_READ_FENCES, key) or 0
+            return Pointer(table_name, connection.scalar(_READ, key), fences)
+
+    def move(self, pointer: Pointer, metadata_url: str | None) -> None:
+        """Raises Conflict unless `pointer` is current. With no `metadata_url`, fences an absent table."""
+        key = self._key(pointer.table_name)
+        values = {**key, "old": pointer.metadata_url, "new": metadata_url, "fences": pointer.fences}
+        if pointer.metadata_url:
+            statements = [_MOVE]
+        else:
+            statements = [_NEXT_FENCE if pointer.fences else _FIRST_FENCE]
+            if metadata_url:
+                self._create_namespace(key["namespace"])
+                statements.append(_CREATE)
+        try:
+            with _busy_if_unanswered(), self._engine.begin() as connection:
+                for statement in statements:
+                    if connection.execute(statement, values).rowcount != 1:
+                        raise Conflict
+        except IntegrityError:
+            raise Conflict from None
+
+    def _create_namespace(self, namespace: str) -> None:
+        with _busy_if_unanswered(), suppress(NamespaceAlreadyExistsError, IntegrityError):
+            self._catalog.create_namespace(namespace)
+
+    def _key(self, table_name: str) -> dict[str, str]:
+        namespace, _, name = table_name.rpartition(".")
+        return {"catalog": self._catalog_name, "namespace": namespace, "name": name}
+
+
+@contextmanager
+def _busy_if_unanswered() -> Iterator[None]:
+    try:
+        yield
+    except OperationalError as error:
+        raise CatalogBusy(str(error.orig)) from error

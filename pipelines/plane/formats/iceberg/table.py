@@ -1,0 +1,187 @@
+"""An Iceberg table as the commit protocol sees it."""
+
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property, lru_cache
+from typing import Self
+
+from pyiceberg.io import FileIO
+from pyiceberg.io.pyarrow import PyArrowFileIO
+from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
+from pyiceberg.partitioning import UNPARTITIONED_PARTITION_SPEC
+from pyiceberg.schema import Schema
+from pyiceberg.serializers import FromInputFile
+from pyiceberg.table import TableProperties
+from pyiceberg.table.metadata import TableMetadata, new_table_metadata
+from pyiceberg.table.sorting import UNSORTED_SORT_ORDER
+
+from pipelines.plane.failures import TaskFailed
+from pipelines.plane.formats.contract import Conflict, Layout, Scan, Write
+from pipelines.plane.formats.iceberg import layouts, retirement, snapshots
+from pipelines.plane.formats.iceberg.pointers import Pointer, Pointers
+from pipelines.plane.formats.iceberg.statistics import describe_file
+from pipelines.plane.orders import Lake, Receipt, TableState
+from pipelines.plane.storage import Storage
+from pipelines.spec.plans import TablePlan
+
+# A marker is a table property, because a snapshot's summary expires with the snapshot.
+_MARKER = "headrace.task."
+_RUN_ID = "headrace.run-id"
+_TASK_ID = "headrace.task-id"
+
+
+class IcebergCatalog:
+    def __init__(self, lake: Lake) -> None:
+        self.storage = Storage(lake.storage_url)
+        self.pointers = Pointers(lake)
+        self.io = PyArrowFileIO()
+
+    def load(self, name: str) -> "IcebergTable":
+        pointer = self.pointers.read(name)
+        metadata = _read_metadata(self.io, pointer.metadata_url) if pointer.metadata_url else None
+        return IcebergTable(self, pointer, committed=metadata, metadata=metadata)
+
+    def names(self) -> list[str]:
+        return self.pointers.names()
+
+    def location(self, name: str) -> str:
+        return self.storage.url("tables", name)
+
+    def remove_retired_files(self, name: str, *, now: float) -> int:
+        if not retirement.has_due_notes(self.storage, self.location(name), now):
+            return 0
+        metadata = self.load(name).metadata
+        return retirement.sweep(self.storage, self.io, metadata, now) if metadata else 0
+
+
+@lru_cache(maxsize=256)
+def _read_metadata(io: FileIO, url: str) -> TableMetadata:
+    return FromInputFile.table_metadata(io.new_input(url))
+
+
+@dataclass(frozen=True)
+class IcebergTable:
+    catalog: IcebergCatalog
+    pointer: Pointer
+    committed: TableMetadata | None
+    metadata: TableMetadata | None  # differs from `committed` once reshaped
+
+    @cached_property
+    def layout(self) -> Layout | None:
+        return layouts.layout_of(self.pointer.table_name, self.metadata) if self.metadata else None
+
+    @cached_property
+    def markers(self) -> Mapping[str, Receipt]:
+        properties = self.metadata.properties if self.metadata else {}
+        return {
+            key.removeprefix(_MARKER): Receipt.model_validate_json(value)
+            for key, value in properties.items()
+            if key.startswith(_MARKER)
+        }
+
+    @property
+    def content_id(self) -> str:
+        return str(self.committed.current_snapshot_id) if self.committed else ""
+
+    def scan(self) -> Scan:
+        assert self.layout and self.metadata and self.pointer.metadata_url
+        files = self._files()
+        is_plain = TableProperties.DEFAULT_NAME_MAPPING not in self.metadata.properties and all(
+            file.content == DataFileContent.DATA and file.file_format == FileFormat.PARQUET for file in files
+        )
+        return Scan(
+            self.layout,
+            file_urls=tuple(file.file_path for file in files),
+            size_bytes=sum(file.file_size_in_bytes for file in files),
+            metadata_url="" if is_plain else self.pointer.metadata_url,
+        )
+
+    def state(self) -> TableState:
+        assert self.layout and self.metadata
+        snapshot = self.metadata.current_snapshot()
+        files = self._files()
+        return TableState(
+            columns=self.layout.plan.columns,
+            rows=sum(file.record_count for file in files if file.content == DataFileContent.DATA),
+            size_bytes=sum(file.file_size_in_bytes for file in files),
+            written_at=datetime.fromtimestamp(snapshot.timestamp_ms / 1000, UTC) if snapshot else None,
+            run_id=snapshot.summary.additional_properties.get(_RUN_ID, "")
+            if snapshot and snapshot.summary
+            else "",
+            location=self.metadata.location,
+        )
+
+    def may_hold_null(self, column: str) -> bool:
+        assert self.layout
+        field_id = self.layout.field_ids[column].number
+        return any((file.null_value_counts or {}).get(field_id) != 0 for file in self._files())
+
+    def reshaped(self, plan: TablePlan) -> Self:
+        metadata = self.metadata or new_table_metadata(
+            Schema(),
+            UNPARTITIONED_PARTITION_SPEC,
+            UNSORTED_SORT_ORDER,
+            location=self.catalog.location(plan.name),
+            properties={
+                TableProperties.FORMAT_VERSION: "2",
+                TableProperties.METADATA_PREVIOUS_VERSIONS_MAX: str(snapshots.KEPT_METADATA_FILES),
+                # pyiceberg, writing here from outside, would otherwise repeat a stale append.
+                "commit.retry.num-retries": "0",
+            },
+        )
+        return replace(self, metadata=layouts.with_layout(metadata, plan))
+
+    def save(self) -> None:
+        assert self.metadata
+        self._commit(self.metadata)
+
+    def write(self, write: Write, *, forget: tuple[str, ...]) -> Receipt:
+        assert self.metadata
+        if self.metadata.format_version != 2:
+            raise TaskFailed("not_supported", f"{self.pointer.table_name} is not an Iceberg version 2 table.")
+        io = self.catalog.io
+        self.catalog.storage.make_folder(f"{self.metadata.location}/metadata")
+        added = snapshots.add_snapshot(
+            io,
+            self.metadata,
+            [describe_file(io, self.metadata.schema(), file) for file in write.files],
+            replaces=write.replaces,
+            notes={_RUN_ID: write.run_id, _TASK_ID: write.task_id},
+        )
+        receipt = Receipt(rows=write.rows, commit_id=str(added.metadata.current_snapshot_id))
+        forgotten = {_MARKER + task_id for task_id in forget}
+        properties = {key: value for key, value in self.metadata.properties.items() if key not in forgotten}
+        properties[_MARKER + write.task_id] = receipt.model_dump_json()
+        self._commit(added.metadata.model_copy(update={"properties": properties}), added.written_urls)
+        return receipt
+
+    def fence(self) -> None:
+        if self.committed:
+            self._commit(self.committed)
+        else:
+            self.catalog.pointers.move(self.pointer, None)
+
+    def _files(self) -> list[DataFile]:
+        return snapshots.live_files(
+            self.catalog.io, self.metadata.current_snapshot() if self.metadata else None
+        )
+
+    def _commit(self, metadata: TableMetadata, manifest_urls: Sequence[str] = ()) -> None:
+        storage = self.catalog.storage
+        version = 0
+        if self.committed and self.pointer.metadata_url:
+            metadata = snapshots.succeeding(metadata, self.committed, self.pointer.metadata_url)
+            number = self.pointer.metadata_url.rpartition("/")[2].partition("-")[0]
+            version = int(number) + 1 if number.isdecimal() else 0
+        url = f"{metadata.location}/metadata/{version:05}-{uuid.uuid4()}.metadata.json"
+        storage.write_lazily(url, metadata.model_dump_json().encode())
+        storage.make_durable([*manifest_urls, url])
+        try:
+            self.catalog.pointers.move(self.pointer, url)
+        except Conflict:
+            storage.delete([*manifest_urls, url])
+            raise
+        if self.committed:
+            retirement.note_retired(storage, self.committed, metadata)

@@ -1,0 +1,75 @@
+"""What the control plane asks of a lake without a runner. Safe to call from any thread.
+
+Each function raises LakeUnavailable if the catalog stays locked or out of reach.
+"""
+
+from pipelines.plane import data_files, evolution
+from pipelines.plane.failures import ChangeRefused, LakeUnavailable
+from pipelines.plane.formats import open_catalog
+from pipelines.plane.formats.contract import TableVersion
+from pipelines.plane.orders import Lake, Receipt, TableState
+from pipelines.plane.retrying import until_decided
+from pipelines.plane.storage import Storage
+from pipelines.spec.plans import TablePlan
+
+__all__ = [
+    "ChangeRefused",
+    "LakeUnavailable",
+    "check_change",
+    "describe",
+    "list_tables",
+    "reconcile",
+    "settle",
+    "store_file",
+]
+
+
+def settle(lake: Lake, table_name: str, task_id: str) -> Receipt | None:
+    """Say whether a task's write landed. Revoke its lease first: then None means that it never will."""
+
+    def find_or_fence() -> Receipt | None:
+        table = open_catalog(lake).load(table_name)
+        if task_id in table.markers:
+            return table.markers[task_id]
+        table.fence()
+        return None
+
+    return until_decided(find_or_fence)
+
+
+def reconcile(lake: Lake, plan: TablePlan) -> tuple[str, ...]:
+    """Create the table or bring it in line with `plan`, and say what changed. Raises ChangeRefused."""
+
+    def apply() -> tuple[str, ...]:
+        table = open_catalog(lake, plan.format).load(plan.name)
+        changes = evolution.describe_changes(table.layout.plan if table.layout else None, plan)
+        if changes:
+            _refuse_loss(table, plan)
+            table.reshaped(plan).save()
+        return changes
+
+    return until_decided(apply)
+
+
+def check_change(lake: Lake, plan: TablePlan) -> None:
+    """Raise ChangeRefused if `reconcile` would."""
+    _refuse_loss(until_decided(lambda: open_catalog(lake, plan.format).load(plan.name)), plan)
+
+
+def store_file(lake: Lake, content: bytes) -> str:
+    """Keep a file for runners to read, and return its SHA-256."""
+    return data_files.store(Storage(lake.storage_url), content)
+
+
+def describe(lake: Lake, table_name: str) -> TableState | None:
+    table = until_decided(lambda: open_catalog(lake).load(table_name))
+    return table.state() if table.layout else None
+
+
+def list_tables(lake: Lake) -> list[str]:
+    return until_decided(lambda: open_catalog(lake).names())
+
+
+def _refuse_loss(table: TableVersion, plan: TablePlan) -> None:
+    if table.layout and table.scan().file_urls:
+        evolution.refuse_loss(table.layout.plan, plan, table.may_hold_null)

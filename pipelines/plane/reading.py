@@ -1,0 +1,76 @@
+"""Reading a lake's tables, through the statement guard. Safe to call from any thread."""
+
+import tempfile
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from pipelines.plane import sources
+from pipelines.plane.engines.duckdb.casts import display_type
+from pipelines.plane.engines.duckdb.database import Database
+from pipelines.plane.engines.duckdb.errors import explain
+from pipelines.plane.engines.duckdb.spelling import identifier
+from pipelines.plane.failures import TaskFailed
+from pipelines.plane.formats import open_catalog
+from pipelines.plane.orders import Lake
+from pipelines.plane.retrying import until_decided
+from pipelines.spec.names import is_table_name
+
+
+@dataclass(frozen=True)
+class Result:
+    columns: tuple[str, ...]
+    types: tuple[str, ...]  # as a table would declare them, or DuckDB's name for one that it could not
+    rows: list[tuple[Any, ...]]
+
+
+class QueryFailed(Exception):
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.line = line
+
+
+def query(lake: Lake, sql: str, limit: int | None = None) -> Result:
+    """Run one SELECT, and return at most `limit` of its rows."""
+    try:
+        return _query(lake, sql, limit)
+    except TaskFailed as failure:
+        raise QueryFailed(failure.message, failure.sql_line) from None
+    except duckdb.Error as error:
+        explained = explain(error, sql=sql, first_line=1)
+        raise QueryFailed(explained.message, explained.sql_line) from None
+    except OSError as error:
+        raise QueryFailed(f"The lake cannot be read: {error}") from error
+
+
+def preview(lake: Lake, table_name: str, limit: int) -> Result:
+    if not is_table_name(table_name):
+        raise QueryFailed(f"There is no table {table_name}.")
+    return query(lake, f"FROM {'.'.join(map(identifier, table_name.split('.')))} LIMIT {limit:d}")
+
+
+def _query(lake: Lake, sql: str, limit: int | None) -> Result:
+    statement = sources.guard(sql)
+    for file in statement.files:
+        raise QueryFailed(f"Only a pipeline can read {file.name}. A query reads tables.", file.line)
+    for variable in statement.variables:
+        raise QueryFailed(f"Only a run has a value for {variable.name}. Write the value.", variable.line)
+    catalog = until_decided(lambda: open_catalog(lake))
+    tables = until_decided(lambda: sources.scan_tables(catalog, statement, {}))
+    reads_metadata = any(scan.metadata_url for scan in tables.values())
+    # An instance of its own keeps one caller's views from another's, and gives its memory back afterwards.
+    with (
+        tempfile.TemporaryDirectory(prefix="headrace-query-") as scratch,
+        closing(Database(catalog.storage, Path(scratch), reads_metadata=reads_metadata)) as database,
+        database.cursor(tables) as cursor,
+    ):
+        description = cursor.execute(sql).description
+        return Result(
+            columns=tuple(name for name, *_ in description),
+            types=tuple(display_type(kind) for _, kind, *_ in description),
+            rows=cursor.fetchall() if limit is None else cursor.fetchmany(limit),
+        )

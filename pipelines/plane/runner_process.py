@@ -1,0 +1,79 @@
+"""The runner's side of the pipe: one JSON message a line, orders in and outcomes out.
+
+The worker sends `order`, `lease` and `stop`. The runner sends `log`, `confirm_lease` and `outcome`.
+"""
+
+import json
+import os
+import queue
+import shutil
+import sys
+import threading
+from pathlib import Path
+from typing import Any, NoReturn
+
+from pipelines.plane.stopping import StopSignal
+
+
+class Channel:
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        # Whatever a library prints must not be taken for a message.
+        self._output = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)
+        self.orders: queue.SimpleQueue[tuple[Any, StopSignal]] = queue.SimpleQueue()
+        self.leases: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def send(self, kind: str, body: Any) -> None:
+        try:
+            print(json.dumps([kind, body]), file=self._output, flush=True)
+        except BrokenPipeError:
+            self._exit()
+
+    def listen(self) -> None:
+        stop = StopSignal()
+        try:
+            for line in sys.stdin.buffer:
+                kind, body = json.loads(line)
+                if kind == "order":
+                    stop = StopSignal()
+                    self.orders.put((body, stop))
+                elif kind == "lease":
+                    self.leases.put(body)
+                else:
+                    stop.request()
+        finally:
+            self._exit()
+
+    def _exit(self) -> NoReturn:
+        """The worker has gone. Leave at once, even from the middle of a query."""
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        os._exit(0)
+
+
+def serve(scratch: Path) -> None:
+    channel = Channel(scratch)
+    threading.Thread(target=channel.listen, daemon=True).start()
+
+    # These take a second, during which the runner must already notice that its worker has gone.
+    from pipelines.plane.attempts import Attempts
+    from pipelines.plane.orders import Lease, TaskOrder
+    from pipelines.plane.writing import Supervisor
+
+    def confirm_lease(markers: tuple[str, ...]) -> Lease:
+        channel.send("confirm_lease", markers)
+        return Lease.model_validate(channel.leases.get())
+
+    def log(level: str, text: str) -> None:
+        channel.send("log", [level, text])
+
+    attempts = Attempts(scratch)
+    attempts.warm_up()
+    while True:
+        order, stop = channel.orders.get()
+        outcome = attempts.run(TaskOrder.model_validate(order), Supervisor(confirm_lease, log, stop))
+        channel.send("outcome", outcome.model_dump(mode="json"))
+
+
+if __name__ == "__main__":
+    serve(Path(sys.argv[1]))

@@ -1,0 +1,47 @@
+"""How one thread stops the task that another is running."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from pipelines.plane.failures import Stopped
+
+INTERRUPT_EVERY_SECONDS = 0.05
+
+
+class StopSignal:
+    """Belongs to one attempt, so that a late request cannot reach the next."""
+
+    def __init__(self) -> None:
+        self._requested = threading.Event()
+        self._lock = threading.Lock()
+        self._interrupt: Callable[[], None] | None = None
+
+    def request(self) -> None:
+        self._requested.set()
+        threading.Thread(target=self._keep_interrupting, daemon=True).start()
+
+    def check(self) -> None:
+        if self._requested.is_set():
+            raise Stopped
+
+    @contextmanager
+    def interrupting(self, interrupt: Callable[[], None]) -> Iterator[None]:
+        """While the block runs, a request calls `interrupt`."""
+        self._interrupt = interrupt
+        try:
+            self.check()
+            yield
+        finally:
+            with self._lock:
+                self._interrupt = None
+
+    def _keep_interrupting(self) -> None:
+        # An engine loses an interrupt that comes between two statements.
+        while True:
+            with self._lock:
+                if self._interrupt is None:
+                    return
+                self._interrupt()
+            time.sleep(INTERRUPT_EVERY_SECONDS)

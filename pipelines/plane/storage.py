@@ -1,0 +1,91 @@
+"""A lake's files, named by URL. Everything that assumes a local folder is here."""
+
+import os
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+
+from pipelines.plane.failures import LakeUnavailable
+
+_SCHEME = "file://"
+
+
+class Storage:
+    """As in Iceberg, what follows `file://` is the path itself, with no percent-encoding."""
+
+    def __init__(self, root_url: str) -> None:
+        if not root_url.startswith(f"{_SCHEME}/"):
+            raise LakeUnavailable("The lake must be a folder, written as file:///path.")
+        if "?" in root_url or "#" in root_url:
+            raise LakeUnavailable(
+                f"Iceberg cannot address {root_url}: move the lake to a path with no ? or #."
+            )
+        self.root_url = root_url.rstrip("/")
+
+    def url(self, *segments: str) -> str:
+        return "/".join((self.root_url, *segments))
+
+    def address(self, url: str) -> str:
+        """What an engine calls the file."""
+        return url.removeprefix(_SCHEME)
+
+    def make_folder(self, url: str) -> None:
+        make_folder(self._path(url))
+
+    def exists(self, url: str) -> bool:
+        return self._path(url).exists()
+
+    def read(self, url: str) -> bytes:
+        return self._path(url).read_bytes()
+
+    def write(self, url: str, content: bytes) -> None:
+        """A reader sees all of the file or none of it, also after a power cut."""
+        path = self._path(url)
+        make_folder(path.parent)
+        partial = path.with_name(f".{uuid.uuid4().hex}")
+        partial.write_bytes(content)
+        _flush(partial)
+        partial.replace(path)
+        _flush(path.parent)
+
+    def write_lazily(self, url: str, content: bytes) -> None:
+        """For a file that may be lost, or that `make_durable` will be called on."""
+        path = self._path(url)
+        make_folder(path.parent)
+        path.write_bytes(content)
+
+    def make_durable(self, urls: Iterable[str]) -> None:
+        """Flush the files and their names, so that no commit outlives what it points to."""
+        paths = [self._path(url) for url in urls]
+        for path in (*paths, *{path.parent for path in paths}):
+            _flush(path)
+
+    def names_in(self, url: str) -> list[str]:
+        try:
+            with os.scandir(self._path(url)) as entries:
+                return [entry.name for entry in entries]
+        except FileNotFoundError:
+            return []
+
+    def delete(self, urls: Iterable[str]) -> None:
+        for url in urls:
+            self._path(url).unlink(missing_ok=True)
+
+    def _path(self, url: str) -> Path:
+        return Path(self.address(url))
+
+
+def make_folder(folder: Path) -> None:
+    """Create a folder and its parents, durably."""
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _flush(folder.parent)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

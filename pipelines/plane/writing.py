@@ -1,0 +1,191 @@
+"""A task, from its order to its one commit.
+
+Whatever dies or stalls, the write lands at most once:
+
+1. Stage the files.
+2. Load the table. If it carries this task's marker, succeed.
+3. Confirm the lease. This comes after loading: a rescuer revokes the lease and then fences, so either the
+   lease is refused here or the fence makes step 4 fail.
+4. Commit rows and marker together, on condition that the table is as step 2 read it.
+5. On a conflict or a lock, go to 2, staging again if the result depended on what has changed.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipelines.plane import data_files, evolution, sources
+from pipelines.plane.engines.contract import Engine, Query, Request, Target, Usage
+from pipelines.plane.failures import TaskFailed
+from pipelines.plane.formats import open_catalog
+from pipelines.plane.formats.contract import Catalog, CatalogBusy, Conflict, Layout, TableVersion, Write
+from pipelines.plane.orders import BoundValue, Lease, Receipt, TaskOrder
+from pipelines.plane.retrying import until_decided
+from pipelines.plane.stopping import StopSignal
+from pipelines.spec.plans import Column, TablePlan
+
+MATERIALIZATIONS = ("snapshot", "append", "merge")
+
+
+@dataclass(frozen=True)
+class Supervisor:
+    """The writer's line to the worker."""
+
+    confirm_lease: Callable[[tuple[str, ...]], Lease]
+    log: Callable[[str, str], None]
+    stop: StopSignal
+
+
+@dataclass
+class _Staged:
+    write: Write
+    basis: TableVersion  # the table as it was loaded for staging
+    layout: Layout
+    result_columns: tuple[Column, ...] | None  # in quick-start mode, when the result decides the columns
+    may_be_committed: bool = False
+
+
+class Writer:
+    """Carries out one attempt."""
+
+    def __init__(
+        self, order: TaskOrder, engine: Engine, supervisor: Supervisor, usage: Usage, scratch: Path
+    ) -> None:
+        if order.asset.materialization not in MATERIALIZATIONS:
+            raise TaskFailed("not_supported", f"{order.asset.materialization} is not supported yet.")
+        self._order = order
+        self._asset = order.asset
+        self._engine = engine
+        self._supervisor = supervisor
+        self._usage = usage
+        self._scratch = scratch
+        self._statement = sources.guard(order.asset.sql)
+        self._catalog: Catalog = until_decided(lambda: open_catalog(order.lake, order.format))
+        self._staged: _Staged | None = None
+
+    def run(self) -> Receipt:
+        try:
+            receipt = until_decided(self._try_to_commit)
+        finally:
+            self._discard_staged()
+        self._tidy()
+        return receipt
+
+    def _try_to_commit(self) -> Receipt:
+        while True:
+            self._supervisor.stop.check()
+            table = self._catalog.load(self._asset.name)
+            if receipt := table.markers.get(self._order.task_id):
+                self._supervisor.log("info", f"This task's write had already landed as {receipt.commit_id}.")
+                return receipt
+            if self._staged and (target := self._still_fitting(self._staged, table)):
+                return self._commit(self._staged, table, target)
+            if self._staged:
+                self._supervisor.log("info", f"{self._asset.name} changed meanwhile, so the SQL runs again.")
+                self._discard_staged()
+            self._staged = self._stage(table)
+
+    def _still_fitting(self, staged: _Staged, table: TableVersion) -> TableVersion | None:
+        """The version to commit the staged files to, unless they are out of date."""
+        reads_itself = any(reference.name == self._asset.name for reference in self._statement.tables)
+        if (reads_itself or self._asset.materialization == "merge") and (
+            table.content_id != staged.basis.content_id
+        ):
+            return None
+        if staged.result_columns and self._result_decides_columns(table):
+            table = self._shaped_by(staged.result_columns, table)
+        return table if table.layout == staged.layout else None
+
+    def _commit(self, staged: _Staged, table: TableVersion, target: TableVersion) -> Receipt:
+        lease = self._supervisor.confirm_lease(tuple(table.markers))
+        self._supervisor.stop.check()
+        if not lease.held:
+            raise TaskFailed("lease_lost", "This attempt no longer holds its task, so it wrote nothing.")
+        # From here the files are deleted only if the commit is known to have failed.
+        in_doubt, staged.may_be_committed = staged.may_be_committed, True
+        try:
+            receipt = target.write(staged.write, forget=lease.finished_tasks)
+        except Conflict:
+            staged.may_be_committed = in_doubt
+            raise
+        self._usage.bytes_written = sum(file.size_bytes for file in staged.write.files)
+        for change in evolution.describe_changes(table.layout and table.layout.plan, staged.layout.plan):
+            self._supervisor.log("info", change)
+        self._supervisor.log("info", self._summary(receipt))
+        return receipt
+
+    def _stage(self, table: TableVersion) -> _Staged:
+        if self._asset.table and table.layout is None:
+            raise TaskFailed(
+                "table_missing",
+                f"{self._asset.name} is declared but has not been created. Sync the project, then run again.",
+            )
+        storage = self._catalog.storage
+        scans = sources.scan_tables(self._catalog, self._statement, {self._asset.name: table})
+        existing = table.scan() if self._asset.materialization == "merge" and table.layout else None
+        request = Request(self._asset.sql, scans, *self._variables(), existing=existing)
+        with (
+            data_files.laid_out(
+                storage, self._order.data_files, self._statement.files, self._scratch
+            ) as size,
+            self._engine.open(storage, request, self._supervisor.stop, self._usage) as query,
+        ):
+            read = {**scans, self._asset.name: existing} if existing else scans
+            self._usage.bytes_scanned += size + sum(scan.size_bytes for scan in read.values())
+            return self._stage_result(query, table)
+
+    def _stage_result(self, query: Query, table: TableVersion) -> _Staged:
+        result_columns = query.columns() if self._result_decides_columns(table) else None
+        layout = (self._shaped_by(result_columns, table) if result_columns else table).layout
+        assert layout
+        is_merge = self._asset.materialization == "merge"
+        target = Target(layout, self._asset.table, self._asset.unique_key if is_merge else ())
+        rows, files = query.stage(target)
+        # A merge of no rows has nothing to rewrite.
+        replaces = self._asset.materialization == "snapshot" or (is_merge and rows > 0)
+        self._catalog.storage.make_durable(file.url for file in files)
+        write = Write(self._order.task_id, self._order.run_id, rows, files, replaces)
+        return _Staged(write, table, layout, result_columns)
+
+    def _result_decides_columns(self, table: TableVersion) -> bool:
+        return self._asset.table is None and (
+            table.layout is None or self._asset.materialization == "snapshot"
+        )
+
+    def _shaped_by(self, columns: tuple[Column, ...], table: TableVersion) -> TableVersion:
+        plan = TablePlan(name=self._asset.name, columns=columns)
+        return table if table.layout and table.layout.plan == plan else table.reshaped(plan)
+
+    def _variables(self) -> tuple[tuple[BoundValue, ...], tuple[BoundValue, ...]]:
+        """The parameters and the platform variables that the statement reads."""
+        given = (self._order.parameters, self._order.platform_variables)
+        known = {value.name.lower() for values in given for value in values}
+        for reference in self._statement.variables:
+            # The engine would read it as NULL.
+            if reference.name not in known:
+                raise TaskFailed("unknown_variable", f"This run has no {reference.name}.", reference.line)
+        wanted = {reference.name for reference in self._statement.variables}
+        parameters, platform = (tuple(v for v in values if v.name.lower() in wanted) for values in given)
+        return parameters, platform
+
+    def _discard_staged(self) -> None:
+        staged, self._staged = self._staged, None
+        if staged and not staged.may_be_committed:
+            self._catalog.storage.delete(file.url for file in staged.write.files)
+
+    def _tidy(self) -> None:
+        try:
+            self._catalog.remove_retired_files(self._asset.name, now=time.time())
+        except (OSError, CatalogBusy) as error:
+            self._supervisor.log("warning", f"Old files of {self._asset.name} were not removed: {error}")
+
+    def _summary(self, receipt: Receipt) -> str:
+        rows = f"{receipt.rows:,} row{'' if receipt.rows == 1 else 's'}"
+        name = self._asset.name
+        done = {
+            "snapshot": f"Replaced {name} with {rows}",
+            "append": f"Appended {rows} to {name}",
+            "merge": f"Merged {rows} into {name}",
+        }
+        return f"{done[self._asset.materialization]} (commit {receipt.commit_id})."
