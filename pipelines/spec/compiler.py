@@ -10,13 +10,17 @@ from dataclasses import dataclass
 from pipelines.spec.findings import Finding, Place, Report
 from pipelines.spec.layout import Declaration, find_declarations
 from pipelines.spec.names import layer_of
-from pipelines.spec.plans import ProjectPlan
+from pipelines.spec.plans import PipelinePlan, ProjectPlan
 from pipelines.spec.resources import KINDS, read_resource
 from pipelines.spec.rules.pipelines import compile_pipeline
 from pipelines.spec.rules.scope import PipelineScope, ProjectScope
+from pipelines.spec.rules.starts import refuse_automation_cycles
 from pipelines.spec.rules.tables import compile_table
+from pipelines.spec.rules.triggers import check_storage_rule
 from pipelines.spec.schema.catalog import Layer, Table
+from pipelines.spec.schema.common import Resource
 from pipelines.spec.schema.pipeline import Pipeline
+from pipelines.spec.schema.surroundings import StorageRule
 
 
 @dataclass(frozen=True)
@@ -27,51 +31,68 @@ class Compilation:
     table_locations: dict[str, tuple[str, int]]
 
 
-def compile_project(files: Mapping[str, bytes]) -> Compilation:
-    """`files` holds what `tree.is_project_file` accepts, by paths relative to the project's root."""
+def compile_project(
+    files: Mapping[str, bytes], existing_formats: Mapping[str, str] | None = None
+) -> Compilation:
+    """`files` holds what `tree.is_project_file` accepts, by paths relative to the project's root.
+
+    `existing_formats` gives the format of each table that is already in the lake, where the caller knows it.
+    """
     report = Report()
     declarations = find_declarations(files, report)
+    resources = [(each, read_resource(each, files[each.path], report)) for each in declarations]
     names = {kind: {each.name for each in declarations if each.kind == kind} for kind in KINDS}
-    project = ProjectScope(report, names)
-    layer_descriptions = {}
-    labels = {}
-    locations: dict[str, Place] = {}
-    pipelines: list[tuple[PipelineScope, dict[str, str]]] = []
+    project = ProjectScope(report, names, existing_formats or {})
 
-    for declaration in declarations:
-        resource = read_resource(declaration, files[declaration.path], report)
-        name = declaration.name
-        if declaration.kind in ("Table", "Volume"):
-            _check_layer(declaration, project)
-        if isinstance(resource, Layer | Table) and resource.labels:
-            labels[name] = resource.labels
-        if isinstance(resource, Layer) and resource.spec and resource.spec.description:
-            layer_descriptions[name] = resource.spec.description
-        elif isinstance(resource, Table) and resource.spec:
-            locations[name] = resource.spec.at("columns")
-            compile_table(name, resource.spec, project)
-        elif isinstance(resource, Pipeline) and resource.spec:
-            pipelines.append(
-                (PipelineScope(project, name, resource.spec, declaration.folder), resource.labels)
-            )
-
-    written = _written_tables([pipeline for pipeline, _ in pipelines], report)
+    pipelines = [
+        PipelineScope(project, declaration.name, resource.spec, resource.labels, declaration.folder)
+        for declaration, resource in resources
+        if isinstance(resource, Pipeline) and resource.spec
+    ]
+    locations = _written_tables(pipelines, report)
     if not project.is_quick_start or len(pipelines) == len(names["Pipeline"]):
         # An asset with no Table is reported where it is declared, not again wherever it is read.
-        project.readable = {*names["Table"], *written}
-    plans = tuple(compile_pipeline(pipeline, pipeline_labels) for pipeline, pipeline_labels in pipelines)
+        project.readable = {*names["Table"], *locations}
+
+    for declaration, resource in resources:
+        if declaration.kind in ("Table", "Volume"):
+            _check_layer(declaration, project)
+        if isinstance(resource, Table) and resource.spec:
+            locations[declaration.name] = resource.spec.at("columns")
+            compile_table(declaration.name, resource.spec, project)
+
+    plans = {pipeline.name: compile_pipeline(pipeline) for pipeline in pipelines}
+    refuse_automation_cycles(pipelines, list(plans.values()))
+    for _, resource in resources:
+        if isinstance(resource, StorageRule) and resource.spec:
+            check_storage_rule(resource.spec, plans, project)
 
     findings = report.findings
-    plan = ProjectPlan(
-        layers=tuple(sorted(names["Layer"])),
-        tables=tuple(project.tables[name] for name in sorted(project.tables)),
-        pipelines=tuple(sorted(plans, key=lambda each: each.name)),
-        layer_descriptions=layer_descriptions,
-        labels=labels,
-    )
     has_errors = any(finding.severity == "error" for finding in findings)
-    table_locations = {name: (place.file, place.line) for name, place in (written | locations).items()}
-    return Compilation(findings, None if has_errors else plan, table_locations)
+    plan = None if has_errors else _project_plan(project, plans, resources)
+    return Compilation(findings, plan, {name: (place.file, place.line) for name, place in locations.items()})
+
+
+def _project_plan(
+    project: ProjectScope,
+    pipelines: Mapping[str, PipelinePlan],
+    resources: list[tuple[Declaration, Resource | None]],
+) -> ProjectPlan:
+    return ProjectPlan(
+        layers=tuple(sorted(project.names["Layer"])),
+        tables=tuple(project.tables[name] for name in sorted(project.tables)),
+        pipelines=tuple(pipelines[name] for name in sorted(pipelines)),
+        layer_descriptions={
+            declaration.name: resource.spec.description
+            for declaration, resource in resources
+            if isinstance(resource, Layer) and resource.spec and resource.spec.description
+        },
+        labels={
+            declaration.name: resource.labels
+            for declaration, resource in resources
+            if isinstance(resource, Layer | Table) and resource.labels
+        },
+    )
 
 
 def _check_layer(declaration: Declaration, project: ProjectScope) -> None:

@@ -9,9 +9,11 @@ from pipelines.spec.graph import find_cycles
 from pipelines.spec.materializations import MATERIALIZATIONS
 from pipelines.spec.names import reserved_level
 from pipelines.spec.plans import AssetPlan, RetryPolicy
+from pipelines.spec.rules.checks import check_checks
 from pipelines.spec.rules.keys import refuse_keys, require_keys, require_one_key
 from pipelines.spec.rules.scope import PipelineScope, refuse_repeats
 from pipelines.spec.rules.statements import check_sql
+from pipelines.spec.rules.steps import check_steps
 from pipelines.spec.rules.tables import check_column_type, check_comparable
 from pipelines.spec.schema.asset import Asset, Retries
 
@@ -37,6 +39,8 @@ def compile_assets(pipeline: PipelineScope) -> tuple[AssetPlan, ...]:
         _check_target(asset, pipeline)
         _check_write(asset, pipeline)
         _check_rule_ids(asset, report)
+        check_steps(asset, pipeline)
+        check_checks(asset, pipeline.project)
         sql = check_sql(asset, pipeline)
         waits_for = _declared_dependencies(asset, names, report)
         for table, place in sql.reads.items():
@@ -79,6 +83,8 @@ def _check_target(asset: Asset, pipeline: PipelineScope) -> None:
         guess = report.suggest(asset.name, project.names["Table"])
         message = f"{asset.name} is not a declared Table, and in a project with layers a run creates none."
         report.error(place, "asset-table", message, f"{guess}Add tables/{asset.name.replace('.', '/')}.yaml.")
+    if project.is_quick_start:
+        project.check_format_kept(asset.name, pipeline.format, pipeline.spec.at("routing"))
     table = project.tables.get(asset.name)
     if table and table.format and pipeline.format and table.format != pipeline.format:
         message = f"{asset.name} is declared as {table.format}, and this pipeline writes {pipeline.format}."

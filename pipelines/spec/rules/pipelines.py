@@ -9,9 +9,11 @@ from pipelines.spec.rules.assets import compile_assets
 from pipelines.spec.rules.parameters import compile_parameters
 from pipelines.spec.rules.routing import check_pins, check_routing, report_missing_format
 from pipelines.spec.rules.scope import PipelineScope, refuse_repeats
+from pipelines.spec.rules.starts import compile_automation, compile_partitions, compile_schedule
+from pipelines.spec.rules.triggers import compile_webhooks
 
 
-def compile_pipeline(pipeline: PipelineScope, labels: dict[str, str]) -> PipelinePlan:
+def compile_pipeline(pipeline: PipelineScope) -> PipelinePlan:
     """The plan is complete only if nothing was reported."""
     spec, report = pipeline.spec, pipeline.report
     refuse_repeats(spec.each("tags"), "tag", report)
@@ -32,7 +34,7 @@ def compile_pipeline(pipeline: PipelineScope, labels: dict[str, str]) -> Pipelin
         owner=spec.owner,
         description=spec.description,
         tags=spec.tags,
-        labels=labels,
+        labels=pipeline.labels,
         sources=sources,
         parameters=parameters,
         design_doc=_design_doc(pipeline),
@@ -46,6 +48,10 @@ def compile_pipeline(pipeline: PipelineScope, labels: dict[str, str]) -> Pipelin
             for path, content in pipeline.folder.items()
             if path.startswith("files/")
         },
+        schedule=compile_schedule(pipeline),
+        partitions=compile_partitions(pipeline),
+        automation=compile_automation(pipeline, sources),
+        webhooks=compile_webhooks(pipeline, parameters),
     )
 
 

@@ -15,6 +15,7 @@ from pipelines.spec.schema.pipeline import PipelineSpec
 class ProjectScope:
     report: Report
     names: Mapping[str, Collection[str]]  # of each kind, including those whose files are broken
+    existing_formats: Mapping[str, str]
     tables: dict[str, TablePlan] = field(default_factory=dict)  # those whose columns are all known
     # Every table that may be read. None when a broken file leaves that open.
     readable: Collection[str] | None = None
@@ -29,6 +30,13 @@ class ProjectScope:
         remedy = "Name a table that an asset writes." if self.is_quick_start else "Declare it under tables/."
         guess = self.report.suggest(name, self.readable)
         self.report.error(place, "table-unknown", f"The project has no table {name}.", guess + remedy)
+
+    def check_format_kept(self, table: str, declared: str, place: Place) -> None:
+        existing = self.existing_formats.get(table, declared)
+        if declared and declared != existing:
+            message = f"{table} already exists as {existing}, and cannot become {declared}."
+            remedy = f"Keep {existing}, or declare a table of another name and copy the rows."
+            self.report.error(place, "format-is-immutable", message, remedy)
 
     def check_resource(self, kind: str, name: str, place: Place) -> None:
         if name and name not in self.names[kind]:
@@ -51,6 +59,7 @@ class PipelineScope:
     project: ProjectScope
     name: str
     spec: PipelineSpec
+    labels: dict[str, str]
     folder: Mapping[str, bytes]
     statements: dict[str, Statement] = field(default_factory=dict)  # those already inspected, by their text
 

@@ -7,6 +7,7 @@ from pipelines.spec.column_types import DecimalType, Primitive, parse_type
 from pipelines.spec.documents import Items
 from pipelines.spec.findings import Place
 from pipelines.spec.plans import Column, PartitionField, TablePlan
+from pipelines.spec.rules.expressions import check_expression
 from pipelines.spec.rules.keys import refuse_keys
 from pipelines.spec.rules.routing import check_routing
 from pipelines.spec.rules.scope import ProjectScope, refuse_repeats
@@ -28,14 +29,18 @@ def compile_table(name: str, spec: TableSpec, project: ProjectScope) -> None:
         )
     # The engine matches column names without regard to case.
     refuse_repeats(((column.name.lower(), column.at("name")) for column in spec.columns), "column", report)
+    table_format = spec.routing.format if spec.routing else "iceberg"
+    project.check_format_kept(name, table_format, spec.at("routing"))
     if spec.routing:
         check_routing(spec.routing, report)
         refuse_keys(spec.routing, ("engine", "train"), "on a Table, since its pipeline decides", report)
 
+    for policy in spec.access.rows if spec.access else ():
+        check_expression(policy, "where", project)
+
     columns = tuple(Column(**column.model_dump()) for column in spec.columns if column.name)
     if not columns or not isinstance(written, Items) or len(columns) < len(written):
         return  # with a column's name unknown, any reference to a column might be right
-    table_format = spec.routing.format if spec.routing else "iceberg"
     table = TablePlan(name=name, columns=columns, description=spec.description, format=table_format)
     project.tables[name] = table
 

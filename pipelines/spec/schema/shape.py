@@ -77,9 +77,9 @@ class Shape(BaseModel):
                 if isinstance(item, Text):
                     yield str(item), place
 
-    def accepted(self) -> dict[str, Any]:
+    def accepted(self, only: tuple[str, ...] = ()) -> dict[str, Any]:
         """The fields that were written and not refused, by their Python names."""
-        return {name: getattr(self, name) for name in self.model_fields_set}
+        return {name: getattr(self, name) for name in self.model_fields_set if not only or name in only}
 
     @model_validator(mode="wrap")
     @classmethod
