@@ -11,8 +11,8 @@ from pipelines.plane.engines.duckdb.engine import DuckDBEngine
 from pipelines.plane.failures import Stopped, TaskFailed
 from pipelines.plane.orders import Lake, Lease, Outcome, TaskOrder
 from pipelines.plane.redaction import without_values
-from pipelines.plane.writing import Supervisor, Writer
 from pipelines.plane.stopping import StopSignal
+from pipelines.plane.writing import Supervisor, Writer
 from pipelines.spec.plans import AssetPlan
 from pipelines.spec.routing import NoRoute, choose_engine
 

@@ -9,6 +9,7 @@ from typing import Any
 import duckdb
 
 from pipelines.plane import sources
+from pipelines.plane.engines.contract import Request
 from pipelines.plane.engines.duckdb.casts import display_type
 from pipelines.plane.engines.duckdb.database import Database
 from pipelines.plane.engines.duckdb.errors import explain
@@ -41,7 +42,7 @@ def query(lake: Lake, sql: str, limit: int | None = None) -> Result:
     except TaskFailed as failure:
         raise QueryFailed(failure.message, failure.sql_line) from None
     except duckdb.Error as error:
-        explained = explain(error, sql=sql, first_line=1)
+        explained = explain(error, Request(sql, tables={}), first_line=1)
         raise QueryFailed(explained.message, explained.sql_line) from None
     except OSError as error:
         raise QueryFailed(f"The lake cannot be read: {error}") from error
@@ -59,7 +60,7 @@ def _query(lake: Lake, sql: str, limit: int | None) -> Result:
         raise QueryFailed(f"Only a pipeline can read {file.name}. A query reads tables.", file.line)
     for variable in statement.variables:
         raise QueryFailed(f"Only a run has a value for {variable.name}. Write the value.", variable.line)
-    catalog = until_decided(lambda: open_catalog(lake))
+    catalog = open_catalog(lake)
     tables = until_decided(lambda: sources.scan_tables(catalog, statement, {}))
     reads_metadata = any(scan.metadata_url for scan in tables.values())
     # An instance of its own keeps one caller's views from another's, and gives its memory back afterwards.

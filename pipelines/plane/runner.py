@@ -45,7 +45,7 @@ class Runner:
     ) -> Outcome:
         """Run an attempt to its end. The callbacks are called on this thread."""
         with self._executing:
-            if self._child.process.poll() is not None:
+            if not self._child.is_usable():
                 self._replace_child()
             if self._closed:
                 return _lost("The runner has been closed.")
@@ -120,11 +120,16 @@ class _Child:
             env=environment,
             start_new_session=True,
         )
-        assert self.process.stdin and self.process.stdout
+        assert self.process.stdin
+        assert self.process.stdout
         self._input, self._output = self.process.stdin, self.process.stdout
         os.set_blocking(self._input.fileno(), False)
         self._unsent = b""
         self._unread = b""
+
+    def is_usable(self) -> bool:
+        # A cleaner of temporary files may take the folder of a runner that has long been idle.
+        return self.process.poll() is None and self._scratch.is_dir()
 
     def send(self, kind: str, body: Any) -> None:
         self._unsent += json.dumps([kind, body]).encode() + b"\n"

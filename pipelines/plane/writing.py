@@ -19,7 +19,7 @@ from pipelines.plane import data_files, evolution, sources
 from pipelines.plane.engines.contract import Engine, Query, Request, Target, Usage
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.formats import open_catalog
-from pipelines.plane.formats.contract import Catalog, CatalogBusy, Conflict, Layout, TableVersion, Write
+from pipelines.plane.formats.contract import CatalogBusy, Conflict, Layout, TableVersion, Write
 from pipelines.plane.orders import BoundValue, Lease, Receipt, TaskOrder
 from pipelines.plane.retrying import until_decided
 from pipelines.plane.stopping import StopSignal
@@ -61,7 +61,7 @@ class Writer:
         self._usage = usage
         self._scratch = scratch
         self._statement = sources.guard(order.asset.sql)
-        self._catalog: Catalog = until_decided(lambda: open_catalog(order.lake, order.format))
+        self._catalog = open_catalog(order.lake, order.format)
         self._staged: _Staged | None = None
 
     def run(self) -> Receipt:
@@ -110,7 +110,8 @@ class Writer:
             staged.may_be_committed = in_doubt
             raise
         self._usage.bytes_written = sum(file.size_bytes for file in staged.write.files)
-        for change in evolution.describe_changes(table.layout and table.layout.plan, staged.layout.plan):
+        before = table.layout.plan if table.layout else None
+        for change in evolution.describe_changes(before, staged.layout.plan):
             self._supervisor.log("info", change)
         self._supervisor.log("info", self._summary(receipt))
         return receipt
@@ -124,7 +125,8 @@ class Writer:
         storage = self._catalog.storage
         scans = sources.scan_tables(self._catalog, self._statement, {self._asset.name: table})
         existing = table.scan() if self._asset.materialization == "merge" and table.layout else None
-        request = Request(self._asset.sql, scans, *self._variables(), existing=existing)
+        secrets = tuple(parameter for parameter in self._order.parameters if parameter.value is not None)
+        request = Request(self._asset.sql, scans, self._variables(), secrets, existing)
         with (
             data_files.laid_out(
                 storage, self._order.data_files, self._statement.files, self._scratch
@@ -157,17 +159,15 @@ class Writer:
         plan = TablePlan(name=self._asset.name, columns=columns)
         return table if table.layout and table.layout.plan == plan else table.reshaped(plan)
 
-    def _variables(self) -> tuple[tuple[BoundValue, ...], tuple[BoundValue, ...]]:
-        """The parameters and the platform variables that the statement reads."""
-        given = (self._order.parameters, self._order.platform_variables)
-        known = {value.name.lower() for values in given for value in values}
+    def _variables(self) -> tuple[BoundValue, ...]:
+        given = {
+            value.name.lower(): value for value in (*self._order.parameters, *self._order.platform_variables)
+        }
         for reference in self._statement.variables:
             # The engine would read it as NULL.
-            if reference.name not in known:
+            if reference.name not in given:
                 raise TaskFailed("unknown_variable", f"This run has no {reference.name}.", reference.line)
-        wanted = {reference.name for reference in self._statement.variables}
-        parameters, platform = (tuple(v for v in values if v.name.lower() in wanted) for values in given)
-        return parameters, platform
+        return tuple(given[reference.name] for reference in self._statement.variables)
 
     def _discard_staged(self) -> None:
         staged, self._staged = self._staged, None

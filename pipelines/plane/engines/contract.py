@@ -18,8 +18,9 @@ class Request:
 
     sql: str
     tables: Mapping[str, Scan]
-    parameters: tuple[BoundValue, ...] = ()
-    platform_variables: tuple[BoundValue, ...] = ()
+    variables: tuple[BoundValue, ...] = ()  # those that the statement reads
+    # Every parameter of the run that has a value: one that is not read here may still arrive through a table.
+    secrets: tuple[BoundValue, ...] = ()
     existing: Scan | None = None  # the rows that a merge goes into
 
 

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+from duckdb.sqltypes import DuckDBPyType
 
 from pipelines.plane.engines.contract import Request, Target, Usage
 from pipelines.plane.engines.duckdb.database import Database
 from pipelines.plane.engines.duckdb.errors import explain
-from pipelines.plane.engines.duckdb.matching import ResultColumns
-from pipelines.plane.engines.duckdb.spelling import as_subquery, identifier
+from pipelines.plane.engines.duckdb.matching import ResultColumns, unstorable
+from pipelines.plane.engines.duckdb.rewriting import as_subquery
+from pipelines.plane.engines.duckdb.spelling import identifier
 from pipelines.plane.engines.duckdb.staging import FileWriter, column_aliases
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.formats.contract import StagedFile
@@ -58,9 +60,7 @@ class DuckDBEngine:
                 self._databases.pop(key, None)
             stop.check()
             first_line = query.first_line if query else None
-            raise explain(
-                error, sql=request.sql, first_line=first_line, parameters=request.parameters
-            ) from None
+            raise explain(error, request, first_line) from None
 
     def _database(self, storage: Storage, key: tuple[str, bool]) -> Database:
         database = self._databases.pop(key, None) or Database(storage, self._scratch, reads_metadata=key[1])
@@ -88,11 +88,11 @@ class DuckDBQuery:
         self._usage = usage
         self._subquery = as_subquery(request.sql)
         # Any value in the result may be a parameter's, or be made from one.
-        self._shows_values = all(parameter.value is None for parameter in request.parameters)
+        self._shows_values = not request.secrets
         self.first_line: int | None = None  # of the user's SQL, in the statement last executed
 
     def bind(self) -> None:
-        for variable in (*self._request.parameters, *self._request.platform_variables):
+        for variable in self._request.variables:
             self._cursor.execute(
                 f"SET VARIABLE {identifier(variable.name)} = CAST(? AS {_VARIABLE_TYPES[variable.type]})",
                 [variable.value],
@@ -100,7 +100,7 @@ class DuckDBQuery:
         # DESCRIBE keeps a repeated name as it is, and its errors say where they are.
         described = self._execute(f"DESCRIBE {self._subquery}", measured=False)
         self._result = ResultColumns(
-            [name for name, *_ in described], [self._cursor.sqltype(kind) for _, kind, *_ in described]
+            [name for name, *_ in described], [self._read_type(name, kind) for name, kind, *_ in described]
         )
         self._cursor.execute("SET enable_profiling = 'no_output'")
 
@@ -127,9 +127,17 @@ class DuckDBQuery:
         merged = "FROM temp.incoming"
         if self._request.existing:
             same_key = " AND ".join(f"existing.{key} IS NOT DISTINCT FROM incoming.{key}" for key in keys)
-            existing = f"({self._database.select(self._request.existing)}) AS existing({', '.join(aliases.values())})"
+            select = self._database.select(self._request.existing)
+            existing = f"({select}) AS existing({', '.join(aliases.values())})"
             merged = f"FROM {existing} ANTI JOIN temp.incoming ON {same_key} UNION ALL {merged}"
         return count, writer.write(merged)
+
+    def _read_type(self, column: str, spelling: str) -> DuckDBPyType:
+        try:
+            return self._cursor.sqltype(spelling)
+        except (duckdb.ParserException, duckdb.InvalidInputException):
+            # A row with unnamed fields, such as (1, 2), has a type that DuckDB prints but cannot read.
+            raise unstorable(column, spelling) from None
 
     def _refuse_duplicates(self, keys: list[str], names: tuple[str, ...]) -> None:
         texts = ", ".join(f"coalesce(left({key}::VARCHAR, 60), 'NULL')" for key in keys)

@@ -1,12 +1,11 @@
 """DuckDB's errors, as a person should read them."""
 
 import re
-from collections.abc import Sequence
 
 import duckdb
 
+from pipelines.plane.engines.contract import Request
 from pipelines.plane.failures import TaskFailed
-from pipelines.plane.orders import BoundValue
 from pipelines.plane.redaction import without_anything_quoted, without_values
 
 _OURS = re.compile(r"headrace:(bad_value|null_in_required_column):(.*)", re.DOTALL)
@@ -19,15 +18,13 @@ def raise_in_sql(error_class: str, message_sql: str) -> str:
     return f"error('headrace:{error_class}:' || {message_sql})"
 
 
-def explain(
-    error: duckdb.Error, *, sql: str, first_line: int | None, parameters: Sequence[BoundValue] = ()
-) -> TaskFailed:
-    """`first_line` is where the user's `sql` began in the statement that failed, if it was part of it."""
+def explain(error: duckdb.Error, request: Request, first_line: int | None) -> TaskFailed:
+    """`first_line` is where the user's SQL began in the statement that failed, if it was part of it."""
     message = str(error)
     line = None
     if excerpt := _EXCERPT.search(message):
         message = message[: excerpt.start()]
-        if first_line is not None and 0 <= int(excerpt[1]) - first_line <= sql.count("\n"):
+        if first_line is not None and 0 <= int(excerpt[1]) - first_line <= request.sql.count("\n"):
             line = int(excerpt[1]) - first_line + 1
     if ours := _OURS.search(message):
         return TaskFailed(ours[1], ours[2])
@@ -36,11 +33,9 @@ def explain(
         error_class = "out_of_memory"
     elif isinstance(error, duckdb.IOException):
         error_class = "io_error"
-    if any(parameter.value is not None for parameter in parameters):
-        message = without_values(message, parameters)
-        # These speak of names and types. Any other may quote something computed from a parameter.
-        if error_class == "sql_error" and not isinstance(
-            error, duckdb.BinderException | duckdb.CatalogException
-        ):
-            message = without_anything_quoted(message)
+    message = without_values(message, request.secrets)
+    # These speak of names and types. Any other may quote something computed from a parameter.
+    is_about_names = isinstance(error, duckdb.BinderException | duckdb.CatalogException)
+    if error_class == "sql_error" and not is_about_names and set(request.secrets) & set(request.variables):
+        message = without_anything_quoted(message)
     return TaskFailed(error_class, message.strip()[:_LONGEST_MESSAGE], line)

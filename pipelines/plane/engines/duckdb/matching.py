@@ -9,9 +9,15 @@ from pipelines.plane.engines.duckdb.casts import Caster, natural_type
 from pipelines.plane.engines.duckdb.errors import raise_in_sql
 from pipelines.plane.engines.duckdb.spelling import literal, type_name
 from pipelines.plane.failures import TaskFailed
-from pipelines.spec.column_types import parse_type
+from pipelines.spec.column_types import Primitive, parse_type
 from pipelines.spec.plans import Column
 from pipelines.spec.suggestions import did_you_mean
+
+
+def unstorable(column: str, kind: str) -> TaskFailed:
+    return TaskFailed(
+        "bad_value", f"The column {column} is {kind}, which no table can hold. Cast it in the SQL."
+    )
 
 
 class ResultColumns:
@@ -35,10 +41,7 @@ class ResultColumns:
             try:
                 columns.append(Column(name=name, type=str(natural_type(source))))
             except ValueError:
-                raise TaskFailed(
-                    "bad_value",
-                    f"The column {name} is {source}, which a table cannot hold. Cast it in the SQL.",
-                ) from None
+                raise unstorable(name, str(source)) from None
         return tuple(columns)
 
     def fitted_to(self, target: Target, *, shows_values: bool) -> list[str]:
@@ -89,4 +92,6 @@ class ResultColumns:
             message = literal(f"The column {column.name} is required, and the result has a NULL in it.")
             refusal = raise_in_sql("null_in_required_column", message)
             value = f"CASE WHEN {given} IS NULL THEN {refusal} ELSE {value} END"
-        return f"CAST({value} AS {type_name(kind)})"
+        # A collation from the user's SQL would make two different keys, or partitions, into one.
+        collation = " COLLATE C" if kind == Primitive("string") else ""
+        return f"CAST({value} AS {type_name(kind)}){collation}"

@@ -1,9 +1,6 @@
 """Names, text and types as DuckDB's SQL writes them."""
 
-import re
 from collections.abc import Mapping
-
-import duckdb
 
 from pipelines.plane.formats.contract import FieldId
 from pipelines.spec.column_types import ColumnType, DecimalType, ListType, MapType, Primitive, StructType
@@ -50,15 +47,3 @@ def field_ids(ids: Mapping[str, FieldId], own: int | None = None) -> str:
             f"{literal(name)}: {field_ids(each.parts, each.number) if each.parts else each.number}"
         )
     return "{" + ", ".join(entries) + "}"
-
-
-def as_subquery(sql: str) -> str:
-    """One statement, fit to be put in brackets: its semicolons are blanked, and its lines are unmoved."""
-    if ";" in sql:
-        # One byte for each character, so that it does not matter which of the two the tokenizer counts.
-        characters = list(sql)
-        for position, _ in duckdb.tokenize(re.sub(r"[^\x00-\x7f]", "x", sql)):
-            if characters[position] == ";":
-                characters[position] = " "
-        sql = "".join(characters)
-    return f"(\n{sql}\n)"

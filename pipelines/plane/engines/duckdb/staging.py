@@ -48,9 +48,8 @@ class FileWriter:
         values = [self._partition_value(field) for field in self._layout.plan.partition_by]
         keys = [f"partition_{position}" for position in range(len(values))]
         computed = ", ".join(f"{value} AS {key}" for value, key in zip(values, keys, strict=True))
-        self._execute(
-            f"CREATE TEMP TABLE arranged AS SELECT *, {computed} FROM ({rows}) ORDER BY {', '.join(keys + order)}"
-        )
+        ordered = f"SELECT *, {computed} FROM ({rows}) ORDER BY {', '.join(keys + order)}"
+        self._execute(f"CREATE TEMP TABLE arranged AS {ordered}")
         ranges = self._execute(
             f"SELECT min(rowid), max(rowid), {', '.join(keys)} FROM temp.arranged GROUP BY ALL ORDER BY 1"
         )

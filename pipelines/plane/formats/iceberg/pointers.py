@@ -4,6 +4,7 @@ pyiceberg's own commit checks only the snapshot id and retries by itself, so a f
 stale append would land twice. Commits here move the pointer only if it is exactly where it was read.
 """
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -25,7 +26,8 @@ _THIS_TABLE = "catalog_name = :catalog AND table_namespace = :namespace AND tabl
 # and so a creation and a fence that read the same count cannot both succeed.
 _CREATE_FENCES = sql.text(
     "CREATE TABLE IF NOT EXISTS headrace_fences (catalog_name VARCHAR(255), table_namespace VARCHAR(255), "
-    "table_name VARCHAR(255), fences BIGINT NOT NULL, PRIMARY KEY (catalog_name, table_namespace, table_name))"
+    "table_name VARCHAR(255), fences BIGINT NOT NULL, "
+    "PRIMARY KEY (catalog_name, table_namespace, table_name))"
 )
 _READ_FENCES = sql.text(f"SELECT fences FROM headrace_fences WHERE {_THIS_TABLE}")
 _FIRST_FENCE = sql.text("INSERT INTO headrace_fences VALUES (:catalog, :namespace, :name, 1)")
@@ -54,29 +56,21 @@ class Pointer:
 
 class Pointers:
     def __init__(self, lake: Lake) -> None:
-        self._catalog_name = lake.catalog_name
-        url = lake.catalog_url
-        if url.startswith(_SQLITE):
-            path = url.removeprefix(_SQLITE)
-            make_folder(Path(path).absolute().parent)
-            url = sql.URL.create("sqlite", database=path).render_as_string()
-        with _busy_if_unanswered():
-            self._catalog = SqlCatalog(lake.catalog_name, uri=url, warehouse=lake.storage_url)
-            self._engine = self._catalog.engine
-            with self._engine.begin() as connection:
-                if self._engine.dialect.name == "sqlite":
-                    # Readers then never wait for a writer, and a commit flushes one file.
-                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-                connection.execute(_CREATE_FENCES)
+        self._lake = lake
+        is_sqlite = lake.catalog_url.startswith(_SQLITE)
+        self._file = Path(lake.catalog_url.removeprefix(_SQLITE)).absolute() if is_sqlite else None
+        self._lock = threading.Lock()
+        self._opened: SqlCatalog | None = None
+        self._opened_inode: int | None = None
 
     def names(self) -> list[str]:
-        with _busy_if_unanswered(), self._engine.connect() as connection:
-            rows = connection.execute(_NAMES, {"catalog": self._catalog_name})
+        with _busy_if_unanswered(), self._catalog().engine.connect() as connection:
+            rows = connection.execute(_NAMES, {"catalog": self._lake.catalog_name})
             return sorted(f"{namespace}.{name}" for namespace, name in rows)
 
     def read(self, table_name: str) -> Pointer:
         key = self._key(table_name)
-        with _busy_if_unanswered(), self._engine.connect() as connection:
+        with _busy_if_unanswered(), self._catalog().engine.connect() as connection:
             if metadata_url := connection.scalar(_READ, key):
                 return Pointer(table_name, metadata_url)
             # The count is read before the absence that it vouches for: the table may be created in between.
@@ -95,20 +89,46 @@ class Pointers:
                 self._create_namespace(key["namespace"])
                 statements.append(_CREATE)
         try:
-            with _busy_if_unanswered(), self._engine.begin() as connection:
+            with _busy_if_unanswered(), self._catalog().engine.begin() as connection:
                 for statement in statements:
                     if connection.execute(statement, values).rowcount != 1:
                         raise Conflict
         except IntegrityError:
             raise Conflict from None
 
+    def _catalog(self) -> SqlCatalog:
+        with self._lock:
+            # If the lake's folder is deleted, an open connection would go on committing to the deleted file.
+            if self._opened is None or self._inode() != self._opened_inode:
+                if self._opened:
+                    self._opened.engine.dispose()
+                self._opened = self._open()
+                self._opened_inode = self._inode()
+            return self._opened
+
+    def _open(self) -> SqlCatalog:
+        url = self._lake.catalog_url
+        if self._file:
+            make_folder(self._file.parent)
+            url = sql.URL.create("sqlite", database=str(self._file)).render_as_string()
+        catalog = SqlCatalog(self._lake.catalog_name, uri=url, warehouse=self._lake.storage_url)
+        with catalog.engine.begin() as connection:
+            if self._file:
+                # Readers then never wait for a writer, and a commit flushes one file.
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            connection.execute(_CREATE_FENCES)
+        return catalog
+
+    def _inode(self) -> int | None:
+        return self._file.stat().st_ino if self._file and self._file.exists() else None
+
     def _create_namespace(self, namespace: str) -> None:
         with _busy_if_unanswered(), suppress(NamespaceAlreadyExistsError, IntegrityError):
-            self._catalog.create_namespace(namespace)
+            self._catalog().create_namespace(namespace)
 
     def _key(self, table_name: str) -> dict[str, str]:
         namespace, _, name = table_name.rpartition(".")
-        return {"catalog": self._catalog_name, "namespace": namespace, "name": name}
+        return {"catalog": self._lake.catalog_name, "namespace": namespace, "name": name}
 
 
 @contextmanager
@@ -117,3 +137,5 @@ def _busy_if_unanswered() -> Iterator[None]:
         yield
     except OperationalError as error:
         raise CatalogBusy(str(error.orig)) from error
+    except sql.exc.TimeoutError as error:
+        raise CatalogBusy("every connection is in use") from error

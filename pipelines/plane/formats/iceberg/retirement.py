@@ -25,7 +25,7 @@ def note_retired(storage: Storage, before: TableMetadata, after: TableMetadata) 
         "metadata_files": sorted(_metadata_files(before) - _metadata_files(after)),
     }
     if any(note.values()):
-        name = f"{after.last_updated_ms:015}-{after.last_sequence_number:012}-{uuid.uuid4().hex}.json"
+        name = f"{after.last_updated_ms:015}-{after.next_sequence_number():012}-{uuid.uuid4().hex}.json"
         # The commit has landed, and must be reported as such even if the disk is now full.
         with suppress(OSError):
             storage.write_lazily(f"{after.location}/retired/{name}", json.dumps(note).encode())

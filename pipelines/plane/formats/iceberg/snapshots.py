@@ -28,6 +28,8 @@ from pyiceberg.table.snapshots import MetadataLogEntry, Operation, Snapshot, Sna
 
 KEPT_SNAPSHOTS = 10
 KEPT_METADATA_FILES = 5
+MOST_SMALL_MANIFESTS = 20
+FILES_IN_A_FULL_MANIFEST = 250
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def _manifests(io: FileIO, manifest_list_url: str) -> tuple[ManifestFile, ...]:
     return tuple(read_manifest_list(io.new_input(manifest_list_url)))
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=256)
 def _live_entries(io: FileIO, manifest: ManifestFile) -> tuple[ManifestEntry, ...]:
     return tuple(manifest.fetch_manifest_entry(io)) if _has_live_files(manifest) else ()
 
@@ -72,7 +74,12 @@ def add_snapshot(
     sequence_number = metadata.next_sequence_number()
     inherited = _manifests(io, parent.manifest_list) if parent else ()
     kept = [] if replaces else [manifest for manifest in inherited if _has_live_files(manifest)]
-    written = _write_manifests(io, metadata, snapshot_id, files, removed=inherited if replaces else ())
+    totals = _totals(files, live_files(io, parent) if kept else [])
+    folded = _manifests_to_fold(kept, metadata.default_spec_id)
+    kept = [manifest for manifest in kept if manifest not in folded]
+    written = _write_manifests(
+        io, metadata, snapshot_id, files, folded, removed=inherited if replaces else ()
+    )
 
     list_url = f"{metadata.location}/metadata/snap-{snapshot_id}-{uuid.uuid4()}.avro"
     parent_id = parent.snapshot_id if parent else None
@@ -81,7 +88,6 @@ def add_snapshot(
     ) as writer:
         writer.add_manifests([*written, *kept])
 
-    totals = _totals(files, live_files(io, parent) if kept else [])
     snapshot = Snapshot.model_validate(
         {
             "snapshot-id": snapshot_id,
@@ -110,11 +116,25 @@ def succeeding(metadata: TableMetadata, previous: TableMetadata, previous_url: s
     )
 
 
+def _manifests_to_fold(manifests: Sequence[ManifestFile], spec_id: int) -> list[ManifestFile]:
+    """Each append adds a manifest that every reader must open. Now and then the small ones become one."""
+    small = [
+        manifest
+        for manifest in manifests
+        if manifest.content == ManifestContent.DATA
+        and manifest.partition_spec_id == spec_id
+        and (manifest.added_files_count or 0) + (manifest.existing_files_count or 0)
+        < FILES_IN_A_FULL_MANIFEST
+    ]
+    return small if len(small) >= MOST_SMALL_MANIFESTS else []
+
+
 def _write_manifests(
     io: FileIO,
     metadata: TableMetadata,
     snapshot_id: int,
     added: Sequence[DataFile],
+    folded: Sequence[ManifestFile],
     removed: Sequence[ManifestFile],
 ) -> list[ManifestFile]:
     """One manifest for each partition spec. Removals are recorded for other writers' conflict checks."""
@@ -122,12 +142,16 @@ def _write_manifests(
     for manifest in removed:
         if manifest.content == ManifestContent.DATA and _has_live_files(manifest):
             removals[manifest.partition_spec_id].extend(_live_entries(io, manifest))
-    additions = {metadata.default_spec_id: added} if added else {}
+    additions = {metadata.default_spec_id: added} if added or folded else {}
     manifests = []
     for spec_id in {*additions, *removals}:
         output = io.new_output(f"{metadata.location}/metadata/{uuid.uuid4()}-m0.avro")
         spec = metadata.specs()[spec_id]
         with write_manifest(2, spec, metadata.schema(), output, snapshot_id, "null") as writer:
+            # Only an append folds, and it has no other spec to write.
+            for manifest in reversed(folded):
+                for entry in _live_entries(io, manifest):
+                    writer.existing(entry)
             for file in additions.get(spec_id, ()):
                 writer.add(ManifestEntry.from_args(status=ManifestEntryStatus.ADDED, data_file=file))
             for entry in removals[spec_id]:

@@ -30,6 +30,8 @@ from pipelines.spec.plans import TablePlan
 _MARKER = "headrace.task."
 _RUN_ID = "headrace.run-id"
 _TASK_ID = "headrace.task-id"
+# How many rows an equality delete removes is not known without reading the table.
+_ROWS_PER_RECORD = {DataFileContent.DATA: 1, DataFileContent.POSITION_DELETES: -1}
 
 
 class IcebergCatalog:
@@ -86,7 +88,9 @@ class IcebergTable:
         return str(self.committed.current_snapshot_id) if self.committed else ""
 
     def scan(self) -> Scan:
-        assert self.layout and self.metadata and self.pointer.metadata_url
+        assert self.layout
+        assert self.metadata
+        assert self.pointer.metadata_url
         files = self._files()
         is_plain = TableProperties.DEFAULT_NAME_MAPPING not in self.metadata.properties and all(
             file.content == DataFileContent.DATA and file.file_format == FileFormat.PARQUET for file in files
@@ -99,12 +103,13 @@ class IcebergTable:
         )
 
     def state(self) -> TableState:
-        assert self.layout and self.metadata
+        assert self.layout
+        assert self.metadata
         snapshot = self.metadata.current_snapshot()
         files = self._files()
         return TableState(
             columns=self.layout.plan.columns,
-            rows=sum(file.record_count for file in files if file.content == DataFileContent.DATA),
+            rows=sum(_ROWS_PER_RECORD.get(file.content, 0) * file.record_count for file in files),
             size_bytes=sum(file.file_size_in_bytes for file in files),
             written_at=datetime.fromtimestamp(snapshot.timestamp_ms / 1000, UTC) if snapshot else None,
             run_id=snapshot.summary.additional_properties.get(_RUN_ID, "")

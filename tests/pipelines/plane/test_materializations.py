@@ -1,0 +1,139 @@
+import random
+from collections import Counter
+
+import pytest
+
+from pipelines.plane import lakehouse
+from pipelines.spec.plans import PartitionField
+
+
+def test_a_snapshot_replaces_the_rows_even_with_none(shop):
+    shop.write("SELECT 1 AS n")
+    assert shop.write("VALUES (2), (3)").receipt.rows == 2
+    assert shop.rows() == [(2,), (3,)]
+    assert shop.write("SELECT 1 AS n WHERE false").receipt.rows == 0
+    assert shop.rows() == []
+
+
+def test_an_append_may_read_its_own_table(shop):
+    shop.declare({"n": "integer"})
+    for _ in range(3):
+        shop.write("SELECT count(*) AS n FROM gold.t", "append")
+    assert shop.rows() == [(0,), (1,), (2,)]
+
+
+def test_a_merge_matches_null_keys(shop):
+    shop.declare({"a": "string", "b": "string", "n": "integer"})
+    shop.write("SELECT 'x' AS a, NULL AS b, 1 AS n")
+    for _ in range(2):
+        shop.write("SELECT 'x' AS a, NULL AS b, 2 AS n", "merge", key=("a", "b"))
+    assert shop.rows() == [("x", None, 2)]
+
+
+@pytest.mark.parametrize("before", [[], [(1, "old")]])
+def test_a_merge_refuses_duplicate_keys_and_leaves_the_table_alone(shop, before):
+    shop.declare({"id": "integer", "v": "string"})
+    shop.write(f"SELECT 1 AS id, 'old' AS v LIMIT {len(before)}")
+    outcome = shop.attempt("FROM (VALUES (1, 'a'), (1, 'b')) AS t(id, v)", "merge", key=("id",))
+    assert outcome.error_class == "duplicate_key"
+    assert "(id), such as (1)" in outcome.message
+    assert shop.rows() == before
+
+
+def test_keys_are_compared_after_the_cast(shop):
+    shop.declare({"id": "integer"})
+    outcome = shop.attempt("FROM (VALUES ('1'), ('01')) AS t(id)", "merge", key=("id",))
+    assert outcome.error_class == "duplicate_key"
+
+
+def test_a_collation_in_the_sql_does_not_make_two_keys_one(shop):
+    shop.write("SELECT 'a' AS id")
+    shop.write("SELECT 'A' COLLATE NOCASE AS id", "merge", key=("id",))
+    assert shop.rows() == [("A",), ("a",)]
+
+
+def test_a_merge_needs_its_key_in_the_result(shop):
+    shop.declare({"id": "integer", "v": "string"})
+    assert shop.attempt("SELECT 'a' AS v", "merge", key=("id",)).error_class == "missing_column"
+
+
+def test_quick_start_takes_its_columns_from_the_result(shop):
+    shop.write(
+        "SELECT sum(i) AS total, 1.50 AS price, [1] AS l, {a: 'x'} AS s, uuid() AS u FROM range(3) t(i)"
+    )
+    assert shop.columns() == {
+        "total": "integer",
+        "price": "decimal(3,2)",
+        "l": "list<integer>",
+        "s": "struct<a string>",
+        "u": "string",
+    }
+
+
+def test_a_quick_start_snapshot_may_change_its_columns_and_an_append_may_not(shop):
+    shop.write("SELECT 1 AS a, 2 AS b")
+    shop.write("SELECT 'x' AS b, 3 AS c")
+    assert shop.attempt("SELECT 'y' AS b, 4 AS d", "append").error_class == "unknown_column"
+    assert shop.outside().scan().to_arrow().to_pylist() == [{"b": "x", "c": 3}]
+
+
+def test_quick_start_never_rounds_to_a_scale_that_nobody_declared(shop):
+    shop.write("SELECT 1.5 AS price", "append")
+    assert shop.attempt("SELECT 1.25 AS price", "append").error_class == "bad_value"
+
+
+@pytest.mark.parametrize("value", ["(1, 2)", "{'a b': 1}", "union_value(a := 1)"])
+def test_quick_start_names_a_column_that_no_table_could_hold(shop, value):
+    outcome = shop.attempt(f"SELECT {value} AS odd")
+    assert outcome.error_class == "bad_value"
+    assert "odd" in outcome.message
+
+
+def test_a_failed_first_task_creates_no_table(shop):
+    assert shop.attempt("SELECT error('no')::INT AS n", task="failed").status == "failed"
+    assert lakehouse.settle(shop.lake, "gold.t", "failed") is None
+    assert lakehouse.list_tables(shop.lake) == []
+    assert lakehouse.describe(shop.lake, "gold.t") is None
+    assert shop.data_files() == []
+
+
+def test_a_run_never_creates_a_declared_table(shop):
+    shop.declared["gold.t"] = shop.plan({"n": "integer"})
+    assert shop.attempt("SELECT 1 AS n").error_class == "table_missing"
+    assert lakehouse.list_tables(shop.lake) == []
+
+
+def test_what_is_not_built_is_refused(shop):
+    assert shop.attempt("SELECT 1", "scd2").error_class == "not_supported"
+    assert shop.attempt("SELECT 1", engine_pin="spark").error_class == "not_supported"
+    assert shop.attempt("SELECT 1", format="ducklake").error_class == "not_supported"
+    assert shop.attempt("SELECT 1", format="hudi", engine_pin="duckdb").error_class == "no_route"
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_random_writes_agree_with_a_plain_model(shop, seed):
+    chance = random.Random(seed)
+    model = []
+    for step in range(25):
+        if step % 8 == 0:
+            partition_by = [PartitionField(column=name) for name in chance.sample("ab", chance.randrange(3))]
+            shop.declare({"a": "integer", "b": "string", "n": "integer"}, partition_by=partition_by)
+        how = chance.choice(["snapshot", "append", "append", "merge", "merge", "merge"])
+        rows = [
+            (chance.choice([1, 2, 3, None]), chance.choice(["x", "NULL", None]), step)
+            for _ in range(chance.randrange(5))
+        ]
+        values = ", ".join(repr(row).replace("None", "NULL") for row in [*rows, (0, "", -1)])
+        outcome = shop.attempt(f"FROM (VALUES {values}) AS t(a, b, n) WHERE n >= 0", how, key=("a", "b"))
+
+        keys = {row[:2] for row in rows}
+        if how == "merge" and len(keys) < len(rows):
+            assert outcome.error_class == "duplicate_key"
+        else:
+            assert outcome.receipt.rows == len(rows)
+            kept = {"snapshot": [], "append": model, "merge": [row for row in model if row[:2] not in keys]}
+            model = kept[how] + rows
+        assert Counter(shop.rows()) == Counter(model)
+    assert Counter(tuple(row.values()) for row in shop.outside().scan().to_arrow().to_pylist()) == Counter(
+        model
+    )
