@@ -1,7 +1,6 @@
 """The embedded broker: kombu's memory transport, woken by an event rather than by polling."""
 
 import threading
-import time
 from queue import Empty
 from typing import Any
 
@@ -25,14 +24,14 @@ class Transport(memory.Transport):
     Channel = Channel
 
     def drain_events(self, connection: Any, timeout: float | None = None) -> None:
-        deadline = None if timeout is None else time.monotonic() + timeout
-        while True:
-            # Cleared before looking, so that a message put in between is not slept through.
-            _activity.clear()
-            try:
-                self.cycle.get(self._deliver, timeout=timeout)
-            except Empty:
-                if not _activity.wait(None if deadline is None else deadline - time.monotonic()):
-                    raise TimeoutError from None
-            else:
-                return
+        # Cleared before looking, so that a message put in between is not slept through.
+        _activity.clear()
+        try:
+            self.cycle.get(self._deliver, timeout=timeout)
+        except Empty:
+            _activity.wait(timeout)
+            raise TimeoutError from None  # the consumer sees whether it should stop, then asks again
+
+
+def wake() -> None:
+    _activity.set()

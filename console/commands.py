@@ -9,6 +9,7 @@ from django.core.management.base import BaseCommand, CommandParser
 from console import home
 from console.cli import COMMANDS
 from console.errors import Refusal
+from console.terminal import printable
 
 
 class HeadraceCommand(BaseCommand):
@@ -29,5 +30,5 @@ class HeadraceCommand(BaseCommand):
                 home.prepare()
             return super().execute(*args, **options)
         except Refusal as refusal:
-            print(f"headrace: {refusal.message}", file=options.get("stderr") or sys.stderr)
+            print(f"headrace: {printable(refusal.message)}", file=options.get("stderr") or sys.stderr)
             sys.exit(1)

@@ -17,12 +17,12 @@ def prepare() -> None:
     try:
         settings.HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
         with exclusively("setup"):
-            settings.SECRET_KEY = settings.SECRET_KEY or _secret_key()
+            settings.SECRET_KEY = _secret_key()
             _migrate()
             ensure_owner()
     except (OSError, DatabaseError, sqlite3.Error) as error:
         raise FailedPrecondition(
-            f"Cannot use the home {settings.HOME}: {error}. Repair it, or set HEADRACE_HOME to another folder."
+            f"Cannot use the home {settings.HOME}: {error}. Repair it, or point HEADRACE_HOME elsewhere."
         ) from error
 
 

@@ -1,4 +1,4 @@
-"""A pipeline version's assets as a graph, worked out once so that each task costs the same in any size of run."""
+"""A pipeline version's assets as a graph, worked out once so that a task costs the same in any run."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache

@@ -34,16 +34,10 @@ class Worker:
             self._idle_runners.put(Runner())
         Worker.current = self
         self._presence.announce()
-        from console.celery import app  # slow to import, so the runners get a head start
+        from console.celery import Consumer  # slow to import, so the runners get a head start
 
-        controller = app.WorkController(
-            concurrency=self._slots,
-            pool_cls="threads",
-            without_gossip=True,
-            without_heartbeat=True,
-            without_mingle=True,
-        )
-        threading.Thread(target=controller.start, name="consumer", daemon=True).start()
+        self._consumer = Consumer(self._slots)
+        self._consumer.start()
 
     def execute(self, attempt_id: int) -> None:
         if self._shutting_down.is_set():
@@ -65,4 +59,5 @@ class Worker:
         for runner in runners:
             runner.close()
             self._idle_runners.put(runner)  # so that a thread that was just asking for one is not stranded
+        self._consumer.stop()
         self._presence.withdraw()

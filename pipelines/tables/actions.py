@@ -3,20 +3,27 @@
 import logging
 from collections.abc import Mapping
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from django.db import transaction
 
 from console import doorbell
 from console.accounts.actors import Actor
+from console.accounts.roles import Permission
 from console.audit.actions import record
+from console.errors import InvalidArgument
 from console.locks import exclusively, lock_for_transaction
 from console.projects.models import Environment
+from console.text import checked_text
 from pipelines.lakes import lake_of
 from pipelines.models import Readiness
 from pipelines.signals import readiness_changed
 from pipelines.spec.findings import Finding
 from pipelines.spec.plans import ProjectPlan
 from pipelines.tables.models import Table, TableUse
+
+if TYPE_CHECKING:
+    from pipelines.plane.reading import Result
 
 RECONCILE_TASK = "tables.reconcile"
 
@@ -91,6 +98,18 @@ def resend_pending_tables(now: datetime) -> None:
         *waiting.values_list("pk", flat=True),
     }:
         doorbell.ring(RECONCILE_TASK, environment_id)
+
+
+def query(environment: Environment, sql: str, *, actor: Actor) -> "Result":
+    from pipelines.plane import reading  # slow to import
+
+    actor.require(Permission.QUERY, environment.project)
+    sql = checked_text("SQL", sql, shortest=1, longest=100_000)
+    record(actor, "table.query", environment.project, str(environment), sql=sql)
+    try:
+        return reading.query(lake_of(environment), sql)
+    except reading.QueryFailed as failure:
+        raise InvalidArgument(str(failure)) from None
 
 
 def _reconcile_table(table: Table) -> None:

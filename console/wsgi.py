@@ -1,0 +1,31 @@
+"""Serving the console over HTTP."""
+
+import errno
+import socket
+
+import waitress
+from django.core.handlers.wsgi import WSGIHandler
+
+from console.errors import FailedPrecondition
+
+_THREADS = 8
+_MAX_BODY_BYTES = 16 * 1024 * 1024
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), backlog=1024)
+    except (OSError, OverflowError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            message = f"Port {port} is in use. Stop what listens there, or choose another with --port."
+        else:
+            message = f"Cannot listen on {host}:{port}: {error}. Choose another with --port."
+        raise FailedPrecondition(message) from None
+
+
+def serve(listener: socket.socket) -> None:
+    """Returns after Ctrl-C."""
+    server = waitress.create_server(
+        WSGIHandler(), sockets=[listener], threads=_THREADS, max_request_body_size=_MAX_BODY_BYTES, ident=""
+    )
+    server.run()

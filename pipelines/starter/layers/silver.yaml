@@ -1,0 +1,4 @@
+apiVersion: runninglake.io/v1alpha1
+kind: Layer
+metadata:
+  name: silver

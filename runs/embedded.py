@@ -1,0 +1,60 @@
+"""Executing an embedded home: a worker and a scheduler inside the process that holds the home's lock."""
+
+import socket
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.db.models import Q
+
+from console import doorbell
+from runs import dispatch, rescue
+from runs.models import Process, Run
+from runs.scheduler import Scheduler
+from runs.worker import Worker
+
+
+@contextmanager
+def open_doorbell() -> Iterator[socket.socket]:
+    # Not in the home, whose path may be longer than a socket's is allowed to be.
+    with (
+        tempfile.TemporaryDirectory(prefix="headrace-") as folder,
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as bell,
+    ):
+        bell.bind(f"{folder}/bell")
+        yield bell
+
+
+@contextmanager
+def executing_everything(bell: socket.socket) -> Iterator[None]:
+    with _executing(Worker(settings.WORKER_SLOTS), Scheduler()):
+        threading.Thread(target=doorbell.listen, args=[bell], name="doorbell", daemon=True).start()
+        yield
+
+
+@contextmanager
+def executing_only(run: Run) -> Iterator[None]:
+    """With it go the earlier runs of its pipeline, which it would otherwise wait behind for ever."""
+    only = Q(task__run__pipeline=run.pipeline_id, task__run__number__lte=run.number)
+    worker = Worker(min(settings.WORKER_SLOTS, run.task_count), only=only)
+    with _executing(worker, Scheduler(["runs", "rescue"])):
+        yield
+
+
+@contextmanager
+def _executing(worker: Worker, scheduler: Scheduler) -> Iterator[None]:
+    # We hold the lock, so whichever process executed this home before is gone, and its broker with it.
+    Process.objects.all().delete()
+    rescue.rescue_every_attempt()
+    worker.start()
+    try:
+        dispatch.resend_everything()
+        scheduler.start()
+        try:
+            yield
+        finally:
+            scheduler.stop()
+    finally:
+        worker.stop()

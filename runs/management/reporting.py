@@ -1,0 +1,79 @@
+"""A run's progress in a terminal: a line for each thing that happens, above a live line for what is running."""
+
+from datetime import timedelta
+
+from django.db.models import Count
+from django.template.defaultfilters import pluralize
+from rich.console import Console
+from rich.text import Text
+
+from console.terminal import printable
+from runs.graphs import graph_of
+from runs.models import Attempt, Run
+from runs.states import AttemptStatus, TaskStatus
+
+_COLOURS = {"succeeded": "green", "failed": "red", "timed_out": "red", "cancelled": "yellow"}
+
+
+class Report:
+    def __init__(self, run: Run, console: Console) -> None:
+        self.run = run
+        self.console = console
+        self.live_line = console.status("")
+        self._shown_attempts: set[int] = set()
+        self._shown_wait = ""
+        self._name_width = max(map(len, graph_of(run.version_id).assets))
+
+    def say(self, text: str, style: str = "") -> None:
+        self.console.print(Text(printable(text), style=style), soft_wrap=True)
+
+    def update(self) -> None:
+        self.run.refresh_from_db()
+        wait = self.run.wait["reason"] if self.run.wait else ""
+        if wait and wait != self._shown_wait:
+            self.say(f"{self.run.get_status_display()}. {wait}", "yellow")
+        self._shown_wait = wait
+        attempts = Attempt.objects.filter(task__run=self.run).select_related("task")
+        ended = set(attempts.filter(finished_at__isnull=False).values_list("pk", flat=True))
+        for attempt in attempts.filter(pk__in=ended - self._shown_attempts).order_by("finished_at"):
+            self._show(attempt)
+        self._shown_attempts = ended
+        if self.console.is_terminal:
+            running = self.run.tasks.filter(status=TaskStatus.RUNNING).values_list("name", flat=True)
+            done = self.run.tasks.filter(status=TaskStatus.SUCCEEDED).count()
+            self.live_line.update(Text(f"{done} of {self.run.task_count} done  {', '.join(running)}"))
+
+    def conclude(self) -> None:
+        run = self.run
+        counts = run.tasks.values_list("status").annotate(count=Count("pk")).order_by("-count")
+        tasks = ", ".join(f"{count} {TaskStatus(status).label.lower()}" for status, count in counts)
+        took = f" after {_seconds(run.duration)}" if run.duration else ""
+        why = f" {run.get_cancel_class_display()}." if run.cancel_class else ""
+        self.say(
+            f"{run} {run.get_status_display().lower()}{took}. Tasks: {tasks}.{why}", _COLOURS[run.status]
+        )
+
+    def _show(self, attempt: Attempt) -> None:
+        facts = [_seconds(attempt.duration)] if attempt.duration else []
+        if attempt.rows is not None:
+            facts.append(f"{attempt.rows:,} row{pluralize(attempt.rows)}")
+        if attempt.number > 1:
+            facts.append(f"attempt {attempt.number}")
+        if attempt.task.retry_at:
+            facts.append(f"next attempt at {attempt.task.retry_at:%H:%M:%S} UTC")
+        status = attempt.get_status_display().lower()
+        line = f"  {status:<9}  {attempt.task.name:<{self._name_width}}  {', '.join(facts)}"
+        self.say(line.rstrip(), "" if attempt.status == AttemptStatus.SUCCEEDED else _COLOURS[attempt.status])
+        if attempt.message:
+            message = f"{self._place(attempt)}{attempt.error_class}: {attempt.message}"
+            self.say("\n".join(f"    {line}" for line in message.splitlines()))
+
+    def _place(self, attempt: Attempt) -> str:
+        sql_file = graph_of(self.run.version_id).assets[attempt.task.name].sql_file
+        if not attempt.sql_line or not sql_file:
+            return ""
+        return f"pipelines/{self.run.pipeline.name}/{sql_file}:{attempt.sql_line}: "
+
+
+def _seconds(duration: timedelta) -> str:
+    return f"{duration.total_seconds():.2f} s"

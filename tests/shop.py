@@ -1,0 +1,63 @@
+"""A project inside the test process: real sync, runner, engine and lake, with the test in the worker's place."""
+
+import threading
+
+from django.db.models import Q
+from django.utils import timezone
+
+from console.accounts.actors import CLI
+from pipelines import actions as sources
+from pipelines.lakes import lake_of
+from pipelines.plane import reading
+from pipelines.queries import get_pipeline
+from pipelines.tables.actions import reconcile
+from runs import actions, attempts
+from runs.models import Attempt, Process
+from runs.supervision import Supervision
+from tests.projects import Folder
+
+
+class Shop(Folder):
+    def __init__(self, path, runner):
+        super().__init__(path)
+        self.runner = runner
+        self.environment = sources.follow_folder(self.path, actor=CLI)
+        self.project = self.environment.project
+
+    def sync(self):
+        return sources.sync(self.environment, actor=CLI, now=timezone.now())
+
+    def apply(self):
+        revision = self.sync()
+        assert revision.applied, revision.findings
+        reconcile(self.environment)
+        return self
+
+    def get(self, name):
+        return get_pipeline(self.environment, name)
+
+    def start(self, name, actor=CLI, **options):
+        return actions.start_run(self.get(name), actor=actor, now=timezone.now(), **options)[0]
+
+    def claim(self):
+        """The oldest queued attempt, now running; or None."""
+        queued = Attempt.objects.filter(status="queued").order_by("pk").first()
+        return queued and attempts.claim(queued.pk, Process(name="test"), only=Q(), now=timezone.now())
+
+    def execute(self, attempt):
+        Supervision(attempt, threading.Event()).run_on(self.runner)
+
+    def work(self, *runs):
+        """Execute whatever is or becomes queued, then reload these runs."""
+        while attempt := self.claim():
+            self.execute(attempt)
+        for run in runs:
+            run.refresh_from_db()
+
+    def run(self, name, **options):
+        run = self.start(name, **options)
+        self.work(run)
+        return run
+
+    def rows(self, sql):
+        return list(reading.query(lake_of(self.environment), sql).rows)
