@@ -32,6 +32,7 @@ class Scan:
 
     layout: Layout
     file_urls: tuple[str, ...]
+    rows: int
     size_bytes: int
     # Set when the files alone are not the rows, as when another tool has recorded deletes beside them.
     metadata_url: str = ""

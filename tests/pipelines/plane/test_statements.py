@@ -6,6 +6,7 @@ import pytest
 
 from pipelines.plane import lakehouse, reading
 from pipelines.plane.engines.duckdb.database import Database
+from pipelines.plane.formats import open_catalog
 from pipelines.plane.orders import BoundValue
 from pipelines.plane.storage import Storage
 
@@ -187,3 +188,13 @@ def test_a_table_is_described_by_its_last_write(shop):
     state = lakehouse.describe(shop.lake, "gold.t")
     assert (state.rows, state.run_id, state.written_at.tzinfo) == (3, "run-1", UTC)
     assert len(reading.preview(shop.lake, "gold.t", 2).rows) == 2
+
+
+def test_the_planner_knows_how_many_rows_a_table_has(shop, tmp_path):
+    shop.write("SELECT i AS n FROM range(789) t(i)")
+    catalog = open_catalog(shop.lake)
+    database = Database(catalog.storage, tmp_path, reads_metadata=False)
+    [(_, plan)] = (
+        database.cursor({"gold.t": catalog.load("gold.t").scan()}).execute("EXPLAIN FROM gold.t").fetchall()
+    )
+    assert "~789 rows" in plan

@@ -73,7 +73,11 @@ class Database:
             for name, kind in types.items()
         )
         paths = ", ".join(literal(self._storage.address(url)) for url in scan.file_urls)
-        return f"SELECT * FROM read_parquet([{paths}], schema = MAP {{{schema}}}, hive_partitioning = false)"
+        # Given a schema, DuckDB plans without opening a file: untold, it would hash a join's larger side.
+        return (
+            f"SELECT * FROM read_parquet([{paths}], schema = MAP {{{schema}}}, "
+            f"explicit_cardinality = {scan.rows}, hive_partitioning = false)"
+        )
 
     def close(self) -> None:
         self._connection.close()

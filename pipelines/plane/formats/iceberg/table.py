@@ -98,23 +98,22 @@ class IcebergTable:
         return Scan(
             self.layout,
             file_urls=tuple(file.file_path for file in files),
+            rows=sum(_ROWS_PER_RECORD.get(file.content, 0) * file.record_count for file in files),
             size_bytes=sum(file.file_size_in_bytes for file in files),
             metadata_url="" if is_plain else self.pointer.metadata_url,
         )
 
     def state(self) -> TableState:
-        assert self.layout
         assert self.metadata
         snapshot = self.metadata.current_snapshot()
-        files = self._files()
+        scan = self.scan()
+        notes = snapshot.summary.additional_properties if snapshot and snapshot.summary else {}
         return TableState(
-            columns=self.layout.plan.columns,
-            rows=sum(_ROWS_PER_RECORD.get(file.content, 0) * file.record_count for file in files),
-            size_bytes=sum(file.file_size_in_bytes for file in files),
+            columns=scan.layout.plan.columns,
+            rows=scan.rows,
+            size_bytes=scan.size_bytes,
             written_at=datetime.fromtimestamp(snapshot.timestamp_ms / 1000, UTC) if snapshot else None,
-            run_id=snapshot.summary.additional_properties.get(_RUN_ID, "")
-            if snapshot and snapshot.summary
-            else "",
+            run_id=notes.get(_RUN_ID, ""),
             location=self.metadata.location,
         )
 
