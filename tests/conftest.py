@@ -55,7 +55,7 @@ def shop(home, tmp_path, warm_runner):
 
 @pytest.fixture
 def person(home):
-    """Makes someone with a role, and returns their Actor. Sign them in with `client.force_login(actor.user)`."""
+    """Makes someone with a role, and returns their Actor. To sign in: `client.force_login(actor.user)`."""
     from console.accounts.actions import add_user
     from console.accounts.actors import CLI, Actor
 

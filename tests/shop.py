@@ -1,4 +1,4 @@
-"""A project inside the test process: real sync, runner, engine and lake, with the test in the worker's place."""
+"""A project inside the test process: real sync, runner and lake, with the test as the worker."""
 
 import threading
 

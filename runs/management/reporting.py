@@ -1,4 +1,4 @@
-"""A run's progress in a terminal: a line for each thing that happens, above a live line for what is running."""
+"""A run's progress in a terminal: a line for each event, above a live line for what is running."""
 
 from datetime import timedelta
 

@@ -75,8 +75,8 @@ def _follow(report: Report, execution: ExitStack) -> None:
             execution.enter_context(embedded.executing_only(run))
         if home_lock.is_ours() and run.status == RunStatus.HELD:
             raise FailedPrecondition(
-                f"{run} is held until {run.wait['expires_at'][:19]}Z. It goes on under `headrace up` once the "
-                "hold ends or is released in the console."
+                f"{run} is held. It goes on under `headrace up` once the hold is released, "
+                f"or expires at {run.wait['expires_at'][:19]}Z."
             )
         time.sleep(_POLL_SECONDS)
         report.update()
@@ -88,7 +88,7 @@ def _environment(options: Mapping[str, Any]) -> Environment:
     folder = current_project_folder()
     if not any(folder.glob("pipelines/*/pipeline.y*ml")) and not any(folder.glob("pipeline.y*ml")):
         raise NotFound(
-            f"{folder} has no pipelines/NAME/pipeline.yaml. Go to a project's folder, or name one with --project."
+            f"{folder} has no pipelines/NAME/pipeline.yaml. Go to a project's folder, or use --project."
         )
     return sources.follow_folder(folder, actor=CLI)
 

@@ -1,0 +1,76 @@
+"""A write lands once, whichever step its worker was lost at."""
+
+import threading
+from datetime import timedelta
+
+import pytest
+from django.db.models import Q
+from django.utils import timezone
+
+from runs import attempts, rescue
+from runs.models import Attempt, Process
+from runs.supervision import Supervision
+from tests.projects import asset
+
+
+@pytest.fixture
+def run(shop):
+    shop.table("gold.events", n="integer")
+    return shop.pipeline("events", asset("gold.events", materialization="append")).apply().start("events")
+
+
+def lose_worker():
+    Attempt.objects.filter(status="running").update(lease_expires_at=timezone.now() - timedelta(seconds=1))
+    rescue.rescue_lost_attempts(timezone.now())
+
+
+def history():
+    return list(Attempt.objects.order_by("number").values_list("cause", "status"))
+
+
+def test_an_attempt_is_claimed_once(shop, run):
+    attempt = shop.claim()
+    assert attempts.claim(attempt.pk, Process(name="other"), only=Q(), now=timezone.now()) is None
+
+
+def test_a_live_lease_is_left_alone(shop, run):
+    shop.claim()
+    rescue.rescue_lost_attempts(timezone.now())
+    assert history() == [("first", "running")]
+
+
+def test_a_commit_whose_status_was_never_written_is_recognised(shop, run):
+    supervision = Supervision(shop.claim(), threading.Event())
+    shop.runner.execute(
+        supervision.order, confirm_lease=supervision.confirm_lease, log=supervision.log, should_stop=bool
+    )
+    lose_worker()
+    shop.work(run)
+    assert (run.status, history(), Attempt.objects.get().rows) == ("succeeded", [("first", "succeeded")], 1)
+    assert shop.rows("FROM gold.events") == [(1,)]
+
+
+def test_a_writer_that_stalls_after_its_lease_was_confirmed_cannot_commit(shop, run, monkeypatch):
+    confirm_lease = Supervision.confirm_lease
+
+    def stall_after_confirming(supervision, markers):
+        lease = confirm_lease(supervision, markers)
+        lose_worker()
+        return lease
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Supervision, "confirm_lease", stall_after_confirming)
+        patched.setattr(Supervision, "should_stop", lambda supervision: False)
+        shop.execute(shop.claim())
+    assert shop.rows("FROM gold.events") == []
+    shop.work(run)
+    assert history() == [("first", "failed"), ("platform_retry", "succeeded")]
+    assert shop.rows("FROM gold.events") == [(1,)]
+
+
+def test_lost_workers_spend_none_of_the_users_attempts_but_are_forgiven_only_three_times(shop, run):
+    while shop.claim():
+        lose_worker()
+    run.refresh_from_db()
+    assert history() == [("first", "failed")] + [("platform_retry", "failed")] * 3
+    assert (run.status, run.error_class) == ("failed", "worker_lost")
