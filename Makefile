@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test test-quick lint bench
+.PHONY: install run test test-quick lint generate bench
 
 install: .venv/installed
 
@@ -25,6 +25,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+generate: install
+	cd console/api && PATH="$(CURDIR)/$(BIN):$$PATH" buf generate
 
 bench: install
 	$(BIN)/python -m benchmarks.latency

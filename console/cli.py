@@ -9,10 +9,16 @@ COMMANDS = {
     "init": "Write the sample project to a folder",
     "validate": "Check a project's files",
     "run": "Run a pipeline and wait for it",
+    "runs": "List, show or cancel runs, and read their logs",
+    "hold": "Place or list emergency holds",
     "query": "Read the tables with SQL",
     "project": "Follow a git repository or a folder",
     "sync": "Apply a project's newest commit now",
     "user": "Add a person, or set a password",
+    "token": "Create, list or revoke API tokens",
+    "web": "Serve the console and the API, in production",
+    "worker": "Execute tasks, in production",
+    "scheduler": "Serve timeouts, retries, rescue and syncs, in production",
 }
 
 

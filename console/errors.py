@@ -28,6 +28,11 @@ class InvalidArgument(Refusal):
         return cls(message, fields={field: message})
 
 
+class Unauthenticated(Refusal):
+    code = "unauthenticated"
+    http_status = 401
+
+
 class PermissionDenied(Refusal):
     code = "permission_denied"
     http_status = 403
@@ -54,6 +59,11 @@ class AlreadyExists(Refusal):
 class FailedPrecondition(Refusal):
     code = "failed_precondition"
     http_status = 400
+
+
+class ResourceExhausted(Refusal):
+    code = "resource_exhausted"
+    http_status = 429
 
 
 class Unavailable(Refusal):

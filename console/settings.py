@@ -4,6 +4,8 @@ import os
 from datetime import timedelta
 from pathlib import Path
 
+from console.accounts.throttling_settings import *  # noqa: F403
+
 HOME = Path(os.environ.get("HEADRACE_HOME") or "~/.headrace").expanduser().resolve()
 LAKE_URL = f"file://{HOME / 'lake'}"
 
@@ -26,10 +28,12 @@ INSTALLED_APPS = [
     "django_htmx",
     "template_partials",
     "lucide",
+    "axes",
     "console",
     "console.accounts",
     "console.projects",
     "console.audit",
+    "console.api",
     "pipelines",
     "pipelines.tables",
     "runs",
@@ -47,6 +51,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 
 ROOT_URLCONF = "console.urls"
@@ -86,6 +91,7 @@ DATABASES = {
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 AUTH_USER_MODEL = "accounts.User"
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
@@ -116,6 +122,8 @@ LEASE = timedelta(seconds=float(os.environ.get("HEADRACE_LEASE_SECONDS") or 15))
 SYNC_SECONDS = float(os.environ.get("HEADRACE_SYNC_SECONDS") or 30)
 
 # The lists below are how a lower package reaches a higher one without importing it.
+
+RPC_MODULES = ["pipelines.rpc", "runs.rpc", "holds.rpc"]
 
 CELERY_TASK_MODULES = ["pipelines.tables.tasks", "runs.tasks"]
 

@@ -1,0 +1,1 @@
+"""How django-axes throttles wrong passwords."""

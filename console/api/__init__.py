@@ -1,0 +1,1 @@
+"""The RunService over the Connect protocol."""
