@@ -1,0 +1,193 @@
+"""A setting takes effect or is refused. A field added to the schema fails here until one of those is true."""
+
+import json
+from copy import deepcopy
+from types import UnionType
+from typing import Annotated, Union, get_args, get_origin
+
+import pytest
+
+from pipelines.spec import routing
+from pipelines.spec.materializations import MATERIALIZATIONS
+from pipelines.spec.resources import KINDS
+from pipelines.spec.schema.shape import Shape
+from tests.pipelines.spec.projects import PIPELINE, TABLE, asset, beside, compiled, pipeline, rules_of
+
+PATHS = {
+    "Pipeline": PIPELINE,
+    "Table": TABLE,
+    "Layer": "layers/gold.yaml",
+    "Volume": "volumes/gold/pos/landing.yaml",
+    "Connection": "connections/shop.yaml",
+    "StorageRule": "storagerules/orders.yaml",
+    "Environment": "environments/prod.yaml",
+}
+COLUMNS = [{"name": "note", "type": "string"}, {"name": "id", "type": "int"}, {"name": "day", "type": "date"}]
+SPECS = {
+    "Layer": {},
+    "Table": {"columns": COLUMNS},
+    "Pipeline": {
+        "routing": {"format": "iceberg"},
+        "parameters": [{"name": "p", "type": "string"}],
+        "assets": [
+            {"name": "gold.orders", "materialization": "snapshot", "sql": "SELECT 1"},
+            {"name": "gold.later", "materialization": "snapshot", "sql": "SELECT 1"},
+        ],
+    },
+}
+RETRIES = {
+    "maxAttempts": 2,
+    "initialInterval": "1s",
+    "multiplier": 3,
+    "maxInterval": "1h",
+    "jitter": 0,
+    "retryOnTimeout": True,
+}
+# A valid value for each field that works, where the text "x" is not one.
+VALUES = {
+    "labels": {"team": "finance"},
+    "tags": ["a"],
+    "sources.table": "gold.spare",
+    "designDoc": "DESIGN.md",
+    "routing.engine": "duckdb",
+    "routing.train": "2026.11",
+    "routing.format": "hudi",
+    "runTimeout": "2h",
+    "queueTimeout": "2h",
+    **{f"retries.{key}": value for key, value in RETRIES.items()},
+    "assets.name": "gold.spare",
+    "assets.sql": "SELECT 2",
+    "assets.sqlFile": "a.sql",
+    "assets.materialization": "append",
+    "assets.uniqueKey": ["day"],
+    "assets.dependsOn": ["gold.later"],
+    "assets.operationClass": "CTAS",
+    "assets.rules": ["BR-4"],
+    "assets.timeout": "5m",
+    "type": "date",
+    "required": True,
+    "parameters.maxLength": 5,
+    "parameters.min": 1,
+    "parameters.max": 1,
+    "parameters.scale": 1,
+    "parameters.values": ["b"],
+    "partitionBy": ["day"],
+    "sortBy": ["day"],
+}
+# What a field needs beside it to mean anything.
+SIBLINGS = {
+    "assets.uniqueKey": {"materialization": "merge", "uniqueKey": ["id"]},
+    "assets.sqlFile": {"sql": None, "sqlFile": "b.sql"},
+    "parameters.min": {"type": "decimal"},
+    "parameters.max": {"type": "decimal"},
+    "parameters.scale": {"type": "decimal"},
+    "parameters.values": {"type": "enum", "values": ["a"]},
+    "routing.engine": {"format": "iceberg"},
+    "routing.train": {"format": "iceberg"},
+}
+# Fields that may hold only one value, or none.
+REFUSED_BY = {
+    "apiVersion": "unsupported-api-version",
+    "kind": "kind-mismatch",
+    "metadata.name": "name-mismatch",
+    "parameters.secretRef": "parameter-secret",
+    "Table.spec.routing.engine": "field-not-applicable",
+    "Table.spec.routing.train": "field-not-applicable",
+}
+
+
+def fields_of(annotation, path):
+    """The path of each field that holds scalars; 0 stands for a list's first item."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType, Annotated):
+        return fields_of(arguments[0], path)
+    if origin in (tuple, dict):
+        item, step = (arguments[0], 0) if origin is tuple else (arguments[1], "p")
+        inside = fields_of(item, (*path, step))
+        return [path] if inside == [(*path, step)] else inside
+    if isinstance(annotation, type) and issubclass(annotation, Shape):
+        fields = annotation.model_fields.values()
+        return [leaf for field in fields for leaf in fields_of(field.annotation, (*path, field.alias))]
+    return [path]
+
+
+def spelled(path):
+    return ".".join(step for step in path if step != 0)
+
+
+def look_up(entries, path, default=None):
+    endings = [ending for ending in entries if f".{spelled(path)}".endswith(f".{ending}")]
+    return entries[max(endings, key=len)] if endings else default
+
+
+def document(kind, path, spec):
+    name = "sales" if kind == "Pipeline" else path.rpartition("/")[2].removesuffix(".yaml")
+    return {
+        "apiVersion": "runninglake.io/v1alpha1",
+        "kind": kind,
+        "metadata": {"name": name},
+        "spec": deepcopy(spec),
+    }
+
+
+def compiled_with(path, fields):
+    """Compile a valid project after writing `fields` into the block that holds `path`."""
+    documents = {PATHS[kind]: document(kind, PATHS[kind], spec) for kind, spec in SPECS.items()}
+    for other in ("tables/gold/later.yaml", "tables/gold/spare.yaml"):
+        documents[other] = document("Table", other, SPECS["Table"])
+    kind, *steps = path
+    block = documents.setdefault(PATHS[kind], document(kind, PATHS[kind], {}))
+    for step, following in zip(steps[:-1], steps[1:], strict=True):
+        block = block[0] if step == 0 else block.setdefault(step, [{}] if following == 0 else {})
+    block.update(fields)
+    for key in [key for key, value in fields.items() if value is None]:
+        del block[key]
+    files = {name: json.dumps(content) for name, content in documents.items()}
+    return compiled(files | beside({"DESIGN.md": "#", "a.sql": "SELECT 3", "b.sql": "SELECT 4"}))
+
+
+def effect(plan):
+    """The plan without the parts that merely repeat the files."""
+    return plan.model_dump(exclude={"pipelines": {0: {"spec_json", "listing"}}})
+
+
+@pytest.mark.parametrize(
+    "path", [path for kind, shape in KINDS.items() for path in fields_of(shape, (kind,))], ids=spelled
+)
+def test_every_field_changes_the_plan_or_is_refused(path):
+    siblings = look_up(SIBLINGS, path, {})
+
+    after = compiled_with(path, {**siblings, path[-1]: look_up(VALUES, path, "x")})
+
+    if after.plan is None:
+        rules = {finding.rule for finding in after.findings}
+        assert rules & {"not-supported-yet", look_up(REFUSED_BY, path)}, after.findings
+    else:
+        before = compiled_with(path if siblings else ("Layer", "spec"), siblings)
+        assert effect(after.plan) != effect(before.plan)
+
+
+@pytest.mark.parametrize("word", MATERIALIZATIONS)
+def test_only_the_materializations_that_run_are_accepted(word):
+    refused = "not-supported-yet" in rules_of(asset(f"materialization: {word}"))
+    assert refused == (word not in ("snapshot", "append", "merge"))
+
+
+@pytest.mark.parametrize("engine", routing.ENGINES)
+@pytest.mark.parametrize("table_format", routing.FORMATS)
+def test_only_iceberg_on_duckdb_is_accepted_in_any_case(table_format, engine):
+    rules = rules_of(pipeline(f"routing: {{format: {table_format.upper()}, engine: {engine.title()}}}"))
+    assert ("not-supported-yet" in rules) == ((table_format, engine) != ("iceberg", "duckdb"))
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        asset("sql: SELECT getvariable('rl_partition_key')"),
+        asset("sql: FROM read_csv('volume://bronze.pos.landing/a.csv')"),
+        pipeline() | beside({"tests/totals.yaml": "given: []"}),
+    ],
+    ids=["partition variable", "volume path", "pipeline test"],
+)
+def test_what_is_unsupported_outside_the_schema_is_refused_too(files):
+    assert rules_of(files) == ["not-supported-yet"]
