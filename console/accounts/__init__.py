@@ -1,1 +1,1 @@
-"""People and their roles."""
+"""People, groups and service principals: their roles and their credentials."""

@@ -1,11 +1,11 @@
 """Whoever is asking: every action takes an Actor and checks it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from django.db.models import Q
 
-from console.accounts.models import User
+from console.accounts.models import RoleGrant, ServicePrincipal, User
 from console.accounts.roles import PERMISSIONS, Permission
 from console.errors import NotFound, PermissionDenied, StepUpRequired
 from console.projects.models import Project
@@ -21,16 +21,37 @@ class Actor:
 
     @classmethod
     def of_user(cls, user: User, *, stepped_up: bool = False) -> "Actor":
-        permissions = {grant.project_id: PERMISSIONS[grant.role] for grant in user.grants.all()}
+        permissions: dict[int | None, frozenset[Permission]] = {}
+        for grant in RoleGrant.objects.filter(Q(user=user) | Q(group__in=user.groups.all())):
+            permissions[grant.project_id] = PERMISSIONS[grant.role].union(
+                permissions.get(grant.project_id, ())
+            )
         return cls(f"user:{user.pk}", user.username, permissions, user, stepped_up)
+
+    @classmethod
+    def of_service(cls, service: ServicePrincipal) -> "Actor":
+        permissions = {service.project_id: frozenset(map(Permission, service.permissions))}
+        return cls(f"service:{service.pk}", str(service), permissions)
 
     @classmethod
     def system(cls, name: str) -> "Actor":
         return cls(f"system:{name}", f"system:{name}", {None: frozenset(Permission)})
 
+    @property
+    def kind(self) -> str:
+        return self.principal.partition(":")[0]
+
     def can(self, permission: Permission, project: Project | None) -> bool:
         scopes = (None, project.pk) if project else (None,)
         return any(permission in self.permissions.get(scope, ()) for scope in scopes)
+
+    def can_somewhere(self, permission: Permission) -> bool:
+        return any(permission in held for held in self.permissions.values())
+
+    def holds(self, permission: Permission, project_field: str) -> Q:
+        """A filter for the rows of those projects where the actor holds this permission."""
+        scopes = [scope for scope, held in self.permissions.items() if permission in held]
+        return Q() if None in scopes else Q(**{f"{project_field}__in": scopes})
 
     def sees(self, project_field: str) -> Q:
         """A filter for the rows of those projects where the actor holds anything at all."""
@@ -43,6 +64,15 @@ class Actor:
             raise NotFound(f"There is no project {project.slug!r} that you can see.")
         where = f"project {project.slug}" if project else "the organisation"
         raise PermissionDenied(f"You need {permission} in {where}. Ask an admin for a role that has it.")
+
+    def require_somewhere(self, permission: Permission) -> None:
+        if not self.can_somewhere(permission):
+            raise PermissionDenied(f"You need {permission}. Ask an admin for a role that has it.")
+
+    def require_all(self, permissions: Iterable[Permission], project: Project | None) -> None:
+        """Called before giving permissions away: nobody gives what they do not hold."""
+        for permission in sorted(permissions):
+            self.require(permission, project)
 
     def require_step_up(self) -> None:
         if not self.stepped_up:

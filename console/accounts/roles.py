@@ -46,3 +46,5 @@ PERMISSIONS: dict[str, frozenset[Permission]] = {
     Role.ADMIN: _OWNER - {Permission.MANAGE_OWNERS},
     Role.OWNER: _OWNER,
 }
+
+SERVICE_PERMISSIONS = (Permission.RUN, Permission.READ, Permission.CANCEL)
