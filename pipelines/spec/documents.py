@@ -230,8 +230,7 @@ class _Reader:
     def _reach(self, event: Any, depth: int) -> None:
         self.deepest = max(self.deepest, depth)
         if depth > MAX_NESTING:
-            message = f"The file nests more than {MAX_NESTING} levels deep."
-            self._error(event, "yaml-too-deep", message, "Flatten it; no field needs such depth.")
+            _report_too_deep(self._place(event), self.report)
             raise _Unreadable
 
     def _place(self, event: Any) -> Place:
@@ -246,6 +245,11 @@ def _stand_in(escape: re.Match[str]) -> str:
     if escape[1] == "\n":
         return "\n"
     return " " if escape[1] in "nrtvfNLP_ \t" else "x"
+
+
+def _report_too_deep(place: Place, report: Report) -> None:
+    message = f"The file nests more than {MAX_NESTING} levels deep."
+    report.error(place, "yaml-too-deep", message, "Flatten it; no field needs such depth.")
 
 
 def _report_syntax(
@@ -265,10 +269,19 @@ def _report_syntax(
     start = text.rfind("\n", 0, index) + 1
     line = text[start:].partition("\n")[0]
     place = Place(path, text.count("\n", 0, min(index, len(text.rstrip()))) + 1)
-    report.error(place, "yaml-syntax", f"The YAML does not parse: {problem}.", _syntax_remedy(line, problem))
+    if "nesting depth" in problem:  # the parser looks ahead, and can meet its own, higher limit first
+        _report_too_deep(place, report)
+        return
+    remedy = _syntax_remedy(line, problem)
+    if (space := text.rfind("\N{NO-BREAK SPACE}", 0, start + len(line))) >= 0:
+        number = text.count("\n", 0, space) + 1
+        remedy += f" Line {number} has a no-break space, which YAML does not count as a space."
+    report.error(place, "yaml-syntax", f"The YAML does not parse: {problem}.", remedy)
 
 
 def _syntax_remedy(line: str, problem: str) -> str:
+    if line.startswith("```"):
+        return "Remove the Markdown fence around the YAML."
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return "Indent with spaces, not tabs."
     if match := re.search(r"[:-] +([@`%*][^#,}]*)", line):

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from pipelines.spec.suggestions import did_you_mean
 
 # A guess compares a name with every known one, so a thousand wrong names would take a minute.
-_MAX_SUGGESTIONS = 50
+_MAX_SUGGESTIONS = 25
 _MAX_MESSAGE_LENGTH = 600
 
 

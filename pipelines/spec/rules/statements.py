@@ -1,8 +1,10 @@
 """An asset's SQL: where it is kept, whether the guard passes it, and whether all that it names exists."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from itertools import islice
 
 from pipelines.spec import unsupported
 from pipelines.spec.documents import Text
@@ -14,6 +16,10 @@ from pipelines.spec.schema.asset import Asset
 
 RUN_VARIABLES = ("rl_run_id", "rl_environment", "rl_scheduled_for")
 PARTITION_VARIABLES = ("rl_partition_key", "rl_partition_start", "rl_partition_end")
+
+# Locating a comment reads the whole statement, so only this many are looked at.
+_MAX_COMMENTS = 100
+_QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|/\*.*?(?:\*/|\Z)|(?P<comment>--[^\n]*)""", re.DOTALL)
 
 Locate = Callable[[Reference | StatementRefused], Place]
 
@@ -40,6 +46,7 @@ def check_sql(asset: Asset, pipeline: PipelineScope) -> AssetSql:
         message = "sql holds a statement, and this reads as a file's path."
         pipeline.report.error(asset.at("sql"), "sql-is-a-path", message, f"Write sqlFile: {written.strip()}.")
         return AssetSql()
+    _check_comments(written, pipeline)
     text = str(written)
     return AssetSql(
         text, "", _check_statement(text, lambda part: written.place_of(part.position), asset, pipeline)
@@ -56,6 +63,18 @@ def check_path(asset: Asset, key: str, written: str, pipeline: PipelineScope) ->
     remedy = f"Write a path such as {folder}/orders{extension}, with forward slashes."
     pipeline.report.error(asset.at(key), "file-path", message, remedy)
     return ""
+
+
+def _check_comments(sql: Text, pipeline: PipelineScope) -> None:
+    """Outside a | block YAML joins lines, so a -- comment would silently swallow the WHERE below it."""
+    if sql.style == "|":
+        return
+    comments = (match for match in _QUOTED_OR_COMMENT.finditer(sql) if match["comment"])
+    for comment in islice(comments, _MAX_COMMENTS):
+        place = sql.place_of(comment.start())
+        if place != sql.place_of(comment.start() + len(comment[0].rstrip()) - 1):
+            message = "YAML joins the following lines to this comment, so they would not run."
+            pipeline.report.error(place, "sql-folded-comment", message, "Write the statement below sql: |.")
 
 
 def _check_statement(sql: str, locate: Locate, asset: Asset, pipeline: PipelineScope) -> dict[str, Place]:

@@ -155,6 +155,13 @@ def test_a_table_written_without_its_layer_is_suggested_in_full():
     )
 
 
+@pytest.mark.parametrize(
+    "written", ["|\n  SELECT 1 -- one\n  LIMIT 1", ">\n  SELECT '--'\n  LIMIT 1 -- last", "SELECT 1 -- one"]
+)
+def test_a_comment_that_swallows_no_line_is_accepted(written):
+    assert rules_of(asset(f"sql: {written}")) == []
+
+
 def test_a_dbt_template_is_told_what_to_write_instead():
     assert "getvariable" in only_finding(asset("sql: SELECT * FROM {{ ref('orders') }}")).remedy
 

@@ -84,6 +84,14 @@ def test_an_unquoted_cron_is_told_to_be_quoted(cron):
     assert f'"{cron}"' in finding.remedy
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("```yaml\na: b\n```", "Markdown"), ("a:\xa0b\nc: d", "Line 1 has a no-break"), ("a:\n\tb: c", "tabs")],
+)
+def test_yaml_pasted_from_elsewhere_is_told_the_cause(text, cause):
+    assert cause in only_finding({PIPELINE: text}).remedy
+
+
 def test_a_type_split_at_its_comma_is_told_to_be_quoted():
     findings = compiled(table("columns: [{name: total, type: decimal(18,2)}]")).findings
     assert any('"decimal(18,2)"' in finding.remedy for finding in findings)

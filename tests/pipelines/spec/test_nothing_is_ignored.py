@@ -2,6 +2,7 @@
 
 import json
 from copy import deepcopy
+from itertools import pairwise
 from types import UnionType
 from typing import Annotated, Union, get_args, get_origin
 
@@ -137,7 +138,7 @@ def compiled_with(path, fields):
         documents[other] = document("Table", other, SPECS["Table"])
     kind, *steps = path
     block = documents.setdefault(PATHS[kind], document(kind, PATHS[kind], {}))
-    for step, following in zip(steps[:-1], steps[1:], strict=True):
+    for step, following in pairwise(steps):
         block = block[0] if step == 0 else block.setdefault(step, [{}] if following == 0 else {})
     block.update(fields)
     for key in [key for key, value in fields.items() if value is None]:

@@ -255,7 +255,7 @@ BROKEN = {
     ],
     "partition-timezone": [
         here(
-            "partitions: {kind: time, granularity: hourly, start: 2026-01-01, column: a, timezone: Asia/Tokyo}"
+            "partitions: {kind: time, granularity: hourly, start: 2026-01-01, column: a, timezone: Asia/Baku}"
         )
     ],
     "partition-transform": [table("partitionBy: [week(day)] # here")],
@@ -279,6 +279,7 @@ BROKEN = {
     "sql-empty": [on_asset("sql: ''")],
     "sql-file-as-table": [on_asset("sql: FROM 'files/a.csv'")],
     "sql-file-path": [on_asset("sql: FROM read_csv('../a.csv')")],
+    "sql-folded-comment": [asset("sql: >\n  FROM range(9) -- here\n  WHERE range > 5")],
     "sql-function-refused": [on_asset("sql: FROM glob('*')")],
     "sql-is-a-path": [on_asset("sql: models/orders.sql")],
     "sql-multiple-statements": [on_asset("sql: SELECT 1; SELECT 2")],
