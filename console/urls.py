@@ -1,3 +1,28 @@
-from django.urls import URLPattern, URLResolver
+from django.contrib.auth.views import LoginView, LogoutView
+from django.urls import include, path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from console import error_pages, views
+from console.accounts.forms import SignInForm
+
+sign_in = LoginView.as_view(
+    template_name="accounts/sign_in.html", authentication_form=SignInForm, redirect_authenticated_user=True
+)
+
+urlpatterns = [
+    path("", views.home, name="home"),
+    path("sign-in/", sign_in, name="sign-in"),
+    path("sign-out/", LogoutView.as_view(next_page="sign-in"), name="sign-out"),
+    path("theme/", views.choose_theme, name="theme"),
+    path("notices/", views.notices, name="notices"),
+    path("projects/<slug>/<environment_name>/", views.environment_home, name="environment"),
+    path("projects/<slug>/<environment_name>/notices/", views.notices, name="notices"),
+    path("", include("pipelines.urls")),
+    path("", include("pipelines.tables.urls")),
+    path("", include("runs.urls")),
+    path("", include("holds.urls")),
+]
+
+handler400 = error_pages.bad_request
+handler403 = error_pages.forbidden
+handler404 = error_pages.not_found
+handler500 = error_pages.server_error

@@ -1,0 +1,48 @@
+"""The pages for a request that could not be served."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.template.loader import render_to_string
+
+from console.errors import NotFound, PermissionDenied, Refusal
+
+_HEADINGS = {403: ("lock", "Not allowed"), 404: ("search-x", "Not found")}
+
+
+def refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    icon, heading = _HEADINGS.get(refusal.http_status, ("circle-alert", "That did not work"))
+    context = {
+        "layout": "frame/page.html" if hasattr(request, "actor") else "frame/bare.html",
+        "icon": icon,
+        "heading": heading,
+        "message": refusal.message,
+    }
+    return render(request, "errors/refused.html", context, status=refusal.http_status)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return refused(request, NotFound("There is no page at this address. Check the link."))
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return refused(request, PermissionDenied("Your role does not allow this. Ask an admin."))
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    return _without_frame(
+        403, "This form has expired", "Nothing was changed. Go back, reload the page and send it again."
+    )
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _without_frame(400, "Bad request", "The console could not read this request. Check the address.")
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return _without_frame(500, "Something went wrong", "The server's log has the details. Try again.")
+
+
+def _without_frame(status: int, heading: str, message: str) -> HttpResponse:
+    """Touches neither the request nor the database, since either may be what is broken."""
+    context = {"layout": "frame/bare.html", "icon": "circle-alert", "heading": heading, "message": message}
+    return HttpResponse(render_to_string("errors/refused.html", context), status=status)

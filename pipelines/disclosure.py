@@ -1,0 +1,42 @@
+"""SQL that is stored in a plan is shown on the same terms as SQL in a file."""
+
+import json
+from functools import lru_cache
+
+import yaml
+
+from console.accounts.actors import Actor
+from console.accounts.roles import Permission
+from console.projects.models import Project
+from pipelines.credentials import holds_credential
+from pipelines.spec.plans import PipelinePlan
+
+# A live page asks about the same statement on every refresh.
+_holds_credential = lru_cache(maxsize=1024)(holds_credential)
+
+
+def why_withheld(sql: str, actor: Actor, project: Project) -> str:
+    """Empty if the actor may read it."""
+    if not actor.can(Permission.READ_FILE, project):
+        return f"Reading SQL needs {Permission.READ_FILE}. Ask an admin for a role that has it."
+    if _holds_credential(sql):
+        return "The SQL is withheld because it may hold a password or key. Open it in the repository."
+    return ""
+
+
+def spec_as_yaml(plan: PipelinePlan, actor: Actor, project: Project) -> str:
+    spec = json.loads(plan.spec_json)
+    for asset in spec.get("assets", ()):
+        if asset.get("sql") and (reason := why_withheld(asset["sql"], actor, project)):
+            asset["sql"] = f"({reason})"
+    return yaml.dump(spec, Dumper=_BlockDumper, sort_keys=False, allow_unicode=True, width=110)
+
+
+class _BlockDumper(yaml.SafeDumper):
+    """Writes text of several lines as a block, the way a person would."""
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)
+
+
+_BlockDumper.add_representer(str, _BlockDumper.represent_text)

@@ -1,0 +1,85 @@
+"""What the lake holds for a table: its state, and its first rows as text."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+
+from console.accounts.actors import Actor
+from console.accounts.roles import Permission
+from console.audit.actions import record
+from console.errors import Unavailable
+from pipelines.lakes import lake_of
+from pipelines.plane.orders import TableState
+from pipelines.tables.models import Table
+
+_MOST_ROWS = 50
+# A wide table shows fewer rows, and a long value only its beginning, so that the page stays small.
+_MOST_CELLS = 1500
+_LONGEST_CELL = 120
+_NUMBER_TYPES = ("integer", "double", "decimal")
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str | None  # None is NULL
+    is_number: bool
+
+
+@dataclass(frozen=True)
+class Preview:
+    headings: list[Cell]
+    rows: list[list[Cell]]
+
+
+def state_of(table: Table) -> TableState | None:
+    """None if the lake has no such table yet."""
+    from pipelines.plane import lakehouse  # slow to import
+
+    try:
+        return lakehouse.describe(lake_of(table.environment), table.name)
+    except (lakehouse.LakeUnavailable, OSError) as error:
+        raise Unavailable(f"The lake cannot be read just now: {error}") from error
+
+
+def first_rows(table: Table, state: TableState, *, actor: Actor) -> Preview:
+    project = table.environment.project
+    actor.require(Permission.QUERY, project)
+    from pipelines.plane import lakehouse, reading  # slow to import
+
+    limit = min(_MOST_ROWS, max(_MOST_CELLS // len(state.columns), 3))
+    try:
+        result = reading.preview(lake_of(table.environment), table.name, limit)
+    except (reading.QueryFailed, lakehouse.LakeUnavailable) as error:
+        raise Unavailable(f"The rows cannot be read just now: {error}") from error
+    record(actor, "table.preview", project, f"{table.environment}/{table.name}")
+    numeric = [kind.startswith(_NUMBER_TYPES) for kind in result.types]
+    return Preview(
+        headings=list(map(Cell, result.columns, numeric)),
+        rows=[list(map(Cell, map(_text, row), numeric)) for row in result.rows],
+    )
+
+
+def _text(value: object) -> str | None:
+    if value is None:
+        return None
+    text = _spell(value)
+    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
+
+
+def _spell(value: object) -> str:
+    match value:
+        case None:
+            return "NULL"
+        case bool():
+            return "true" if value else "false"
+        case list():
+            return f"[{', '.join(map(_spell, value))}]"
+        case dict():
+            return "{" + ", ".join(f"{_spell(key)}: {_spell(item)}" for key, item in value.items()) + "}"
+        case bytes():
+            return f"0x{value.hex()}"
+        case Decimal():
+            return format(value, "f")
+        case datetime():
+            return str(value).replace("+00:00", "Z")
+    return str(value)

@@ -1,0 +1,22 @@
+from django.db.models import Prefetch, QuerySet
+
+from console.errors import NotFound
+from console.projects.models import Environment
+from pipelines.spec.suggestions import did_you_mean
+from pipelines.tables.models import Table, TableUse
+
+
+def tables_with_users(environment: Environment) -> QuerySet[Table]:
+    """Each has `writers` and `readers`: the uses that pipelines make of it."""
+    uses = TableUse.objects.select_related("pipeline").order_by("pipeline__name")
+    return environment.tables.order_by("name").prefetch_related(
+        Prefetch("uses", uses.filter(writes=True), to_attr="writers"),
+        Prefetch("uses", uses.filter(writes=False), to_attr="readers"),
+    )
+
+
+def get_table(environment: Environment, name: str) -> Table:
+    if table := tables_with_users(environment).filter(name=name).first():
+        return table
+    hint = did_you_mean(name, list(environment.tables.values_list("name", flat=True)))
+    raise NotFound(f"{environment} has no table {name!r}. {hint}".rstrip())

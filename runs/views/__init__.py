@@ -1,0 +1,1 @@
+"""The pages that show runs, those of pipelines among them."""

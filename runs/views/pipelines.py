@@ -1,0 +1,69 @@
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import Max
+from django.http import HttpResponse
+from django.views.decorators.http import require_safe
+
+from console.pages import PageRequest, enter_environment, environment_url, render_page, search_text
+from pipelines.models import Pipeline
+from pipelines.queries import declared_pipelines, get_pipeline
+from runs.drawing import drawing_of
+from runs.models import Run
+from runs.paging import page_of
+from runs.timelines import MOST_URGENT_FIRST
+from runs.track_records import track_records
+
+_PIPELINES_ON_A_PAGE = 50
+_RUNS_ON_A_PAGE = 20
+
+
+@require_safe
+def pipelines(request: PageRequest, slug: str, environment_name: str) -> HttpResponse:
+    environment = enter_environment(request, slug, environment_name)
+    search = search_text(request)
+    matching = declared_pipelines(environment).filter(name__icontains=search)
+    page = Paginator(matching, _PIPELINES_ON_A_PAGE).get_page(request.GET.get("page"))
+    context = {"page": page, "search": search, "records": track_records(list(page), now=request.now)}
+    return render_page(request, "runs/pipelines.html", context, part="live")
+
+
+@require_safe
+def pipeline(request: PageRequest, slug: str, environment_name: str, name: str) -> HttpResponse:
+    environment = enter_environment(request, slug, environment_name)
+    # A pipeline that is no longer declared keeps its runs, and they link here.
+    pipeline = environment.pipelines.select_related("version").filter(name=name).first()
+    pipeline = pipeline or get_pipeline(environment, name)
+    page = page_of(pipeline.runs.all(), before="", size=_RUNS_ON_A_PAGE)
+    shown = next((run for run in page.runs if run.admitted_at), None)
+    context = {
+        "pipeline": pipeline,
+        "tab": "runs",
+        "page": page,
+        "record": track_records([pipeline], now=request.now)[0],
+        "shown": shown,
+        "is_busy": any(not run.is_finished for run in page.runs),
+        **_graph(pipeline, shown),
+    }
+    return render_page(request, "runs/pipeline.html", context, part="live")
+
+
+def _graph(pipeline: Pipeline, run: Run | None) -> dict[str, Any]:
+    """The drawing, with each asset as `run` left it."""
+    assert pipeline.version_id is not None
+    drawing = drawing_of(pipeline.version_id)
+    written = Max("attempts__rows")
+    tasks = {task.name: task for task in run.tasks.annotate(rows=written)} if run else {}
+    run_url = run.get_absolute_url() if run else ""
+    nodes = [
+        {
+            "box": box,
+            "task": tasks.get(box.name),
+            "url": f"{run_url}?task={box.name}"
+            if box.name in tasks
+            else environment_url("table", pipeline.environment, box.name),
+        }
+        for box in drawing.boxes
+    ]
+    urgent = (name for status in MOST_URGENT_FIRST for name, task in tasks.items() if task.status == status)
+    return {"drawing": drawing, "nodes": nodes, "reveal": next(urgent, drawing.boxes[0].name)}

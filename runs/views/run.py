@@ -1,0 +1,86 @@
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST, require_safe
+
+from console.errors import NotFound
+from console.pages import PageRequest, render_page
+from pipelines.disclosure import why_withheld
+from pipelines.highlighting import highlighted_lines
+from runs import actions
+from runs.graphs import graph_of
+from runs.models import Run
+from runs.queries import get_run
+from runs.states import IN_FLIGHT
+from runs.timelines import Row, Timeline, timeline_of
+
+_TASKS_ON_A_PAGE = 200
+_NEWEST_LOG_LINES = 300
+
+
+@require_safe
+def run(request: PageRequest, run_id: UUID) -> HttpResponse:
+    run = get_run(request.actor, run_id)
+    request.environment = run.environment
+    timeline = timeline_of(run, now=request.now)
+    selected = _selected_row(timeline, request.GET.get("task", ""))
+    own_page = timeline.rows.index(selected) // _TASKS_ON_A_PAGE + 1
+    context = {
+        "run": run,
+        "timeline": timeline,
+        "page": Paginator(timeline.rows, _TASKS_ON_A_PAGE).get_page(request.GET.get("page") or own_page),
+        "elapsed": (run.finished_at or request.now) - run.started_at if run.started_at else None,
+        "waited": (run.started_at or run.finished_at or request.now) - run.created_at,
+        "failure": _failure(request, run, timeline.failures[0]) if timeline.failures else None,
+        "interval": "500ms" if run.status in IN_FLIGHT and run.task_count <= 50 else "2s",
+        **_task_panel(request, run, selected),
+    }
+    return render_page(request, "runs/run.html", context, part="live")
+
+
+@require_POST
+def cancel(request: PageRequest, run_id: UUID) -> HttpResponse:
+    run, stopped = actions.cancel_run(get_run(request.actor, run_id), actor=request.actor, now=request.now)
+    if not stopped:
+        messages.info(request, "The run had already stopped.")
+    return redirect(run)
+
+
+def _selected_row(timeline: Timeline, name: str) -> Row:
+    if not name:
+        return timeline.most_urgent or timeline.rows[0]
+    for row in timeline.rows:
+        if row.task.name == name:
+            return row
+    raise NotFound(f"This run has no task {name!r}.")
+
+
+def _task_panel(request: PageRequest, run: Run, row: Row) -> dict[str, Any]:
+    asset = graph_of(run.version_id).assets[row.task.name]
+    asked_for = (attempt for attempt in row.attempts if str(attempt.number) == request.GET.get("attempt"))
+    attempt = next(asked_for, row.last_attempt)
+    log = list(attempt.log.order_by("-pk")[: _NEWEST_LOG_LINES + 1]) if attempt else []
+    withheld = why_withheld(asset.sql, request.actor, run.project)
+    return {
+        "selected": row,
+        "asset": asset,
+        "attempt": attempt,
+        "log": log[:_NEWEST_LOG_LINES][::-1],
+        "log_is_cut": len(log) > _NEWEST_LOG_LINES,
+        "sql_withheld": withheld,
+        "sql_lines": () if withheld else highlighted_lines(asset.sql, "sql"),
+    }
+
+
+def _failure(request: PageRequest, run: Run, row: Row) -> dict[str, Any]:
+    """The engine's message, and the lines around the one that it blames."""
+    asset, attempt = graph_of(run.version_id).assets[row.task.name], row.last_attempt
+    excerpt = []
+    if attempt and attempt.sql_line and not why_withheld(asset.sql, request.actor, run.project):
+        lines = list(enumerate(highlighted_lines(asset.sql, "sql"), start=1))
+        excerpt = lines[max(attempt.sql_line - 2, 0) : attempt.sql_line + 1]
+    return {"task": row.task, "attempt": attempt, "asset": asset, "excerpt": excerpt}
