@@ -1,3 +1,7 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from console.accounts import oauth
+
+urlpatterns = [
+    path("oauth/token", oauth.issue_token, name="oauth-token"),
+]

@@ -4,7 +4,6 @@ import os
 import secrets
 from datetime import datetime
 
-from axes.utils import reset as forget_wrong_passwords
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -12,6 +11,7 @@ from django.db import transaction
 from console.accounts.actors import Actor
 from console.accounts.models import Group, RoleGrant, User
 from console.accounts.roles import PERMISSIONS, Permission, Role
+from console.accounts.throttling import lift_lock_out
 from console.audit.actions import record
 from console.errors import FailedPrecondition, InvalidArgument, PermissionDenied
 from console.projects.models import Project
@@ -173,5 +173,5 @@ def _store_password(user: User, password: str, actor: Actor) -> None:
     user.set_password(password)  # slow by design, so it stays outside the transaction
     with transaction.atomic():
         user.save(update_fields=["password"])
-        forget_wrong_passwords(username=user.username)
+        lift_lock_out(user.username)
         record(actor, "user.set_password", None, user.username)

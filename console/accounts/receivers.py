@@ -4,9 +4,11 @@ from typing import Any
 
 from django.contrib.auth.signals import user_logged_in, user_logged_out, user_login_failed
 from django.dispatch import receiver
+from django.http import HttpRequest
 
 from console.accounts.actors import Actor
 from console.accounts.models import User
+from console.accounts.throttling import is_locked_out
 from console.audit.actions import record
 
 
@@ -22,7 +24,12 @@ def record_sign_out(user: User | None, **kwargs: Any) -> None:
 
 
 @receiver(user_login_failed)
-def record_wrong_password(credentials: dict[str, Any], **kwargs: Any) -> None:
+def record_wrong_password(credentials: dict[str, Any], request: HttpRequest, **kwargs: Any) -> None:
+    # axes leaves the count unset when it refuses without looking. Recording those would flood the log.
+    if is_locked_out(request) and not getattr(request, "axes_failures_since_start", None):
+        return
     # An unknown name is left out: it is often a password typed in the wrong box.
     if user := User.objects.filter(username=credentials.get("username")).first():
         record(Actor.system("sign-in"), "user.wrong_password", None, user.username)
+        if is_locked_out(request):
+            record(Actor.system("sign-in"), "user.lock_out", None, user.username)

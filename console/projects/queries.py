@@ -1,6 +1,7 @@
 from django.db.models import QuerySet
 
 from console.accounts.actors import Actor
+from console.accounts.roles import Permission
 from console.errors import InvalidArgument, NotFound
 from console.projects.models import Environment, Project
 
@@ -8,6 +9,10 @@ from console.projects.models import Environment, Project
 def visible_environments(actor: Actor) -> QuerySet[Environment]:
     environments = Environment.objects.select_related("project").order_by("project__slug", "name")
     return environments.filter(actor.sees("project"))
+
+
+def projects_where(actor: Actor, permission: Permission) -> QuerySet[Project]:
+    return Project.objects.filter(actor.holds(permission, "pk"))
 
 
 def get_project(actor: Actor, slug: str) -> Project:

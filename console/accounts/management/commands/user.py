@@ -4,10 +4,9 @@ from django.core.management.base import CommandParser
 
 from console.accounts import actions
 from console.accounts.actors import CLI
-from console.accounts.models import User
+from console.accounts.queries import get_user
 from console.accounts.roles import Role
 from console.commands import HeadraceCommand
-from console.errors import NotFound
 from console.projects.queries import get_project
 
 
@@ -18,7 +17,7 @@ class Command(HeadraceCommand):
         add.add_argument("name")
         add.add_argument("--role", choices=Role.values, default=Role.VIEWER, help="default: viewer")
         add.add_argument("--project", help="where the role holds; default: the whole organisation")
-        password = verbs.add_parser("password", help="give a person a new password, and print it")
+        password = verbs.add_parser("password", help="print a new password, and lift any lock-out")
         password.add_argument("name")
 
     def handle(self, *, verb: str, name: str, **options: Any) -> None:
@@ -26,8 +25,6 @@ class Command(HeadraceCommand):
         if verb == "add":
             project = get_project(CLI, options["project"]) if options["project"] else None
             actions.add_user(name, password=password, role=options["role"], project=project, actor=CLI)
-        elif user := User.objects.filter(username=name).first():
-            actions.set_password(user, password, actor=CLI)
         else:
-            raise NotFound(f"Nobody is named {name!r}. Add them with `headrace user add`.")
+            actions.set_password(get_user(name), password, actor=CLI)
         self.stdout.write(password)
