@@ -16,6 +16,7 @@ run: install
 
 test: install
 	$(BIN)/pytest
+	TEST_DATABASE=postgresql $(BIN)/pytest
 
 test-quick: install
 	$(BIN)/pytest -m "not slow"
@@ -31,3 +32,4 @@ generate: install
 
 bench: install
 	$(BIN)/python -m benchmarks.latency
+	$(BIN)/python -m benchmarks.faults

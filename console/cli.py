@@ -2,6 +2,7 @@
 
 import os
 import sys
+from importlib import import_module
 
 # Written out so that `--help` answers without loading Django. A test keeps it complete.
 COMMANDS = {
@@ -34,10 +35,14 @@ def main() -> None:
         return
     # Not `setdefault`: the caller's shell may be set up for another Django project.
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
+    from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
 
     try:
+        import_module("console.configuration")  # Django would swallow its error and report another
         execute_from_command_line(["headrace", *arguments])
+    except ImproperlyConfigured as error:
+        sys.exit(f"headrace: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
     except BrokenPipeError:

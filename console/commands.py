@@ -9,7 +9,7 @@ from django.core.management.base import BaseCommand, CommandParser
 from console import home
 from console.cli import COMMANDS
 from console.errors import Refusal
-from console.terminal import printable
+from console.terminal import interrupt_on_signals, printable
 
 
 class HeadraceCommand(BaseCommand):
@@ -24,11 +24,28 @@ class HeadraceCommand(BaseCommand):
         """Django's own options still work, but stay out of `--help`."""
         parser.add_argument(*args, **{**kwargs, "help": SUPPRESS})
 
+    def prepare(self) -> None:
+        if self.needs_home:
+            home.prepare()
+
+    def say(self, text: str) -> None:
+        """Print at once, even into a pipe."""
+        self.stdout.write(text)
+        self.stdout.flush()
+
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
-            if self.needs_home:
-                home.prepare()
+            self.prepare()
             return super().execute(*args, **options)
         except Refusal as refusal:
             print(f"headrace: {printable(refusal.message)}", file=options.get("stderr") or sys.stderr)
             sys.exit(1)
+
+
+class ProductionCommand(HeadraceCommand):
+    """One of the long-lived processes that share PostgreSQL, Redis and a lake."""
+
+    def prepare(self) -> None:
+        home.require_production()
+        home.prepare()
+        interrupt_on_signals()

@@ -3,13 +3,18 @@
 import json
 import logging
 import socket
+import time
 from functools import partial
 
+from django.conf import settings
 from django.db import transaction
 
 from console import home_lock
 
 logger = logging.getLogger(__name__)
+
+_QUIET_SECONDS = 1.0
+_quiet_until = 0.0
 
 
 def ring(task_name: str, row_id: int) -> None:
@@ -24,10 +29,8 @@ def listen(bell: socket.socket) -> None:
 
 
 def _send(task_name: str, row_id: int) -> None:
-    if home_lock.is_ours():
-        from console.celery import app  # slow to import, and most commands never need it
-
-        app.send_task(task_name, (row_id,))
+    if not settings.IS_EMBEDDED or home_lock.is_ours():
+        _send_to_broker(task_name, row_id)
     elif (holder := home_lock.holder()) and holder.bell:
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
             sender.settimeout(0.2)
@@ -35,3 +38,20 @@ def _send(task_name: str, row_id: int) -> None:
                 sender.sendto(json.dumps([task_name, row_id]).encode(), holder.bell)
             except OSError as error:
                 logger.info("Nobody answered the doorbell: %s", error)
+
+
+def _send_to_broker(task_name: str, row_id: int) -> None:
+    global _quiet_until
+    # Slow to import, and most commands never need them.
+    from kombu.exceptions import OperationalError
+
+    from console.celery import app
+
+    if time.monotonic() < _quiet_until:
+        return
+    try:
+        app.send_task(task_name, (row_id,))
+    except OperationalError as error:
+        # Otherwise a run of a hundred tasks would wait out a hundred timeouts before it got its answer.
+        _quiet_until = time.monotonic() + _QUIET_SECONDS
+        logger.warning("The broker did not answer: %s", error)

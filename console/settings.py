@@ -1,22 +1,16 @@
-"""Django's settings. What an operator may change comes from HEADRACE_* variables: see docs/settings.md."""
+"""Django's settings. Those that an operator may change are in `configuration`."""
 
-import os
-from datetime import timedelta
 from pathlib import Path
 
 from console.accounts.throttling_settings import *  # noqa: F403
-
-HOME = Path(os.environ.get("HEADRACE_HOME") or "~/.headrace").expanduser().resolve()
-LAKE_URL = f"file://{HOME / 'lake'}"
+from console.configuration import *  # noqa: F403
+from console.configuration import SYNC_SECONDS
 
 # A wheel carries templates/ and static/ inside this package; a checkout has them beside it.
 _PACKAGE = Path(__file__).resolve().parent
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
-# `home.prepare` reads it from the home, so that a command that needs no home creates none.
-SECRET_KEY = ""
 DEBUG = False
-ALLOWED_HOSTS = ["127.0.0.1", "localhost"]
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -41,8 +35,11 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "console.health.answer_probes",
     "django.middleware.security.SecurityMiddleware",
+    "console.middleware.content_security_policy",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.middleware.gzip.GZipMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -51,8 +48,15 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "console.middleware.PageMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
+
+CONTENT_SECURITY_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+CSRF_FAILURE_VIEW = "console.error_pages.csrf_failure"
 
 ROOT_URLCONF = "console.urls"
 
@@ -66,6 +70,13 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "console.frame.frame",
+            ],
+            "builtins": [
+                "template_partials.templatetags.partials",
+                "console.templatetags.icons",
+                "console.templatetags.navigation",
+                "console.templatetags.quantities",
             ],
         },
     }
@@ -75,19 +86,6 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [_ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True
 
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": HOME / "headrace.sqlite3",
-        "CONN_MAX_AGE": None,
-        # IMMEDIATE takes the write lock as a transaction begins, which stands in for row locks.
-        "OPTIONS": {
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 30,
-            "init_command": "PRAGMA journal_mode=WAL",
-        },
-    }
-}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 AUTH_USER_MODEL = "accounts.User"
@@ -117,10 +115,6 @@ LOGGING = {
     },
 }
 
-WORKER_SLOTS = int(os.environ.get("HEADRACE_WORKER_SLOTS") or min(max(os.cpu_count() or 2, 2), 4))
-LEASE = timedelta(seconds=float(os.environ.get("HEADRACE_LEASE_SECONDS") or 15))
-SYNC_SECONDS = float(os.environ.get("HEADRACE_SYNC_SECONDS") or 30)
-
 # The lists below are how a lower package reaches a higher one without importing it.
 
 RPC_MODULES = ["pipelines.rpc", "runs.rpc", "holds.rpc"]
@@ -138,7 +132,7 @@ SCHEDULER_LOOPS = {
         "holds.actions.expire_holds": 0.5,
         "runs.dispatch.resend_lost_messages": 1,
         "runs.sweeps.admit_waiting_runs": 5,
-        "pipelines.tables.actions.resend_pending_tables": 5,
+        "pipelines.tables.actions.resend_pending_tables": 2,
     },
     "rescue": {"runs.rescue.rescue_lost_attempts": 1},
     "upkeep": {

@@ -8,6 +8,11 @@ from console.errors import InvalidArgument
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
+def storable(text: str) -> str:
+    """For text that cannot be refused, such as an engine's message."""
+    return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
 def checked_text(field: str, text: str, *, shortest: int = 0, longest: int) -> str:
     """`text` without the spaces around it. Raises InvalidArgument, naming the field."""
     text = text.strip()

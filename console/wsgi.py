@@ -4,6 +4,7 @@ import errno
 import socket
 
 import waitress
+from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 
 from console.errors import FailedPrecondition
@@ -19,13 +20,22 @@ def listen(host: str, port: int) -> socket.socket:
         if getattr(error, "errno", None) == errno.EADDRINUSE:
             message = f"Port {port} is in use. Stop what listens there, or choose another with --port."
         else:
-            message = f"Cannot listen on {host}:{port}: {error}. Choose another with --port."
+            message = f"Cannot listen on {host}:{port}: {error}. Choose another address."
         raise FailedPrecondition(message) from None
 
 
 def serve(listener: socket.socket) -> None:
     """Returns after Ctrl-C."""
+    # A false scheme harms only its sender. A false address would defeat the sign-in throttle.
+    forwarded = {"x-forwarded-proto", "x-forwarded-for"} if settings.PROXIES else {"x-forwarded-proto"}
     server = waitress.create_server(
-        WSGIHandler(), sockets=[listener], threads=_THREADS, max_request_body_size=_MAX_BODY_BYTES, ident=""
+        WSGIHandler(),
+        sockets=[listener],
+        threads=_THREADS,
+        max_request_body_size=_MAX_BODY_BYTES,
+        ident="",
+        trusted_proxy="*",
+        trusted_proxy_count=settings.PROXIES or 1,
+        trusted_proxy_headers=forwarded,
     )
     server.run()

@@ -1,13 +1,19 @@
 from django.conf import settings
 
 from console.projects.models import Environment
-from pipelines.plane.orders import Lake
+from pipelines.plane.orders import Lake, S3Access
 
 
 def lake_of(environment: Environment) -> Lake:
     folder = f"{environment.project.slug}/{environment.name}"
+    storage_url = settings.LAKE_URL or f"file://{settings.HOME}/lake"
+    if settings.DATABASE_URL:
+        catalog_url = f"postgresql+psycopg://{settings.DATABASE_URL.partition('://')[2]}"
+    else:
+        catalog_url = f"sqlite:///{settings.HOME}/lake/{folder}/catalog.sqlite3"
     return Lake(
         catalog_name=f"{environment.project.slug}.{environment.name}",
-        catalog_url=f"sqlite:///{settings.HOME}/lake/{folder}/catalog.sqlite3",
-        storage_url=f"{settings.LAKE_URL}/{folder}",
+        catalog_url=catalog_url,
+        storage_url=f"{storage_url}/{folder}",
+        s3=S3Access(**settings.S3) if storage_url.startswith("s3://") else None,
     )

@@ -10,10 +10,12 @@ from console.accounts.actors import Actor
 from console.audit.actions import record
 from console.locks import lock_for_transaction
 from console.projects.models import Environment
+from console.text import storable
 from pipelines.clones import Head
 from pipelines.folders import Tree
 from pipelines.lakes import lake_of
 from pipelines.models import Pipeline, PipelineVersion, Revision, SyncState
+from pipelines.spec.findings import Finding
 from pipelines.spec.plans import PipelinePlan, ProjectPlan
 from pipelines.tables import actions as tables
 from pipelines.validation import compile_tree
@@ -25,7 +27,7 @@ def apply_commit(state: SyncState, head: Head, tree: Tree, *, actor: Actor, now:
     plan, findings = compilation.plan, list(compilation.findings)
     if plan and (losses := tables.changes_that_lose_data(environment, plan, compilation.table_locations)):
         plan, findings = None, sorted([*findings, *losses])
-    stored_findings = [asdict(finding) for finding in findings]
+    stored_findings = [_stored(finding) for finding in findings]
     if (
         not plan
         and state.head
@@ -39,8 +41,8 @@ def apply_commit(state: SyncState, head: Head, tree: Tree, *, actor: Actor, now:
         state.head = revision = Revision.objects.create(
             environment=environment,
             commit=head.commit,
-            subject=head.subject,
-            author=head.author,
+            subject=storable(head.subject),
+            author=storable(head.author),
             seen_at=now,
             applied=plan is not None,
             stored_findings=stored_findings,
@@ -53,6 +55,12 @@ def apply_commit(state: SyncState, head: Head, tree: Tree, *, actor: Actor, now:
         action = "revision.apply" if plan else "revision.refuse"
         record(actor, action, environment.project, str(environment), commit=head.commit)
     return revision
+
+
+def _stored(finding: Finding) -> dict[str, object]:
+    return {
+        name: storable(value) if isinstance(value, str) else value for name, value in asdict(finding).items()
+    }
 
 
 def _store_data_files(environment: Environment, plan: ProjectPlan, tree: Tree) -> None:

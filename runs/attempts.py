@@ -10,6 +10,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
+from console.text import storable
 from pipelines.plane.orders import Lease, Outcome
 from pipelines.spec.retries import wait_before_retry
 from runs import dispatch, progress
@@ -117,7 +118,9 @@ def _ending(outcome: Outcome, stop: str) -> dict[str, Any]:
         return {"status": status, "error_class": stop, "message": f"{Stop(stop).label} Nothing was written."}
     return {
         "status": AttemptStatus.FAILED,
-        **outcome.model_dump(include={"error_class", "message", "sql_line"}),
+        "error_class": outcome.error_class,
+        "message": storable(outcome.message),
+        "sql_line": outcome.sql_line,
     }
 
 

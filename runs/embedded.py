@@ -10,7 +10,8 @@ from django.conf import settings
 from django.db.models import Q
 
 from console import doorbell
-from runs import dispatch, rescue
+from console.errors import FailedPrecondition
+from runs import dispatch, processes, rescue
 from runs.models import Process, Run
 from runs.scheduler import Scheduler
 from runs.worker import Worker
@@ -45,6 +46,8 @@ def executing_only(run: Run) -> Iterator[None]:
 
 @contextmanager
 def _executing(worker: Worker, scheduler: Scheduler) -> Iterator[None]:
+    if processes.alive(Process.Role.WORKER).exclude(plane_id=settings.PLANE).exists():
+        raise FailedPrecondition("This database has workers of its own. Set HEADRACE_BROKER_URL to use them.")
     # We hold the lock, so whichever process executed this home before is gone, and its broker with it.
     Process.objects.all().delete()
     rescue.rescue_every_attempt()

@@ -2,9 +2,10 @@
 
 import os
 import socket
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
+from django.conf import settings
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
@@ -23,13 +24,19 @@ def alive(role: Process.Role) -> QuerySet[Process]:
 class Presence:
     def __init__(self, role: Process.Role, **details: Any) -> None:
         name = f"{socket.gethostname()}:{os.getpid()}"
-        self.process = Process(role=role, name=name, started_at=timezone.now(), seen_at=Now(), **details)
-        self._heartbeat = Loop(f"{role} heartbeat", {lambda now: self.process.save(): _HEARTBEAT_SECONDS})
+        self.process = Process(
+            role=role, name=name, plane_id=settings.PLANE, started_at=timezone.now(), **details
+        )
+        self._heartbeat = Loop(f"{role} heartbeat", {self._beat: _HEARTBEAT_SECONDS})
 
     def announce(self) -> None:
         Process.objects.filter(seen_at__lt=Now() - timedelta(days=1)).delete()
-        self.process.save()
+        self._beat(timezone.now())
         self._heartbeat.start()
+
+    def _beat(self, now: datetime) -> None:
+        self.process.seen_at = Now()
+        self.process.save()
 
     def withdraw(self) -> None:
         self._heartbeat.stop()

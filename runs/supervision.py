@@ -10,6 +10,7 @@ from django.db import Error as DatabaseError
 from django.db import connection
 from django.utils import timezone
 
+from console.text import storable
 from pipelines.lakes import lake_of
 from pipelines.plane.orders import BoundValue, Lease, Outcome, TaskOrder
 from pipelines.plane.runner import Runner
@@ -51,7 +52,9 @@ class Supervision:
             attempts.revoke_lease(self.attempt, Stop.TIMEOUT if timed_out else Stop.WORKER_LOST)
 
     def log(self, level: str, text: str) -> None:
-        self.unsaved_log.append(LogLine(attempt=self.attempt, at=timezone.now(), level=level, text=text))
+        self.unsaved_log.append(
+            LogLine(attempt=self.attempt, at=timezone.now(), level=level, text=storable(text))
+        )
 
     def confirm_lease(self, markers: Sequence[str]) -> Lease:
         try:

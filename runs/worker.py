@@ -22,12 +22,11 @@ class Worker:
         """`only` limits the attempts that it will claim."""
         self._slots = slots
         self._only = only or Q()
+        self._draining = threading.Event()
         self._shutting_down = threading.Event()
         # Last in, first out: a chain of tasks stays on the runner whose caches are warm.
         self._idle_runners: LifoQueue[Runner] = LifoQueue()
-        self._presence = Presence(
-            Process.Role.WORKER, slots=slots, plane_id="default", engines=["duckdb"], train=CURRENT_TRAIN
-        )
+        self._presence = Presence(Process.Role.WORKER, slots=slots, engines=["duckdb"], train=CURRENT_TRAIN)
 
     def start(self) -> None:
         for _ in range(self._slots):
@@ -40,11 +39,9 @@ class Worker:
         self._consumer.start()
 
     def execute(self, attempt_id: int) -> None:
-        if self._shutting_down.is_set():
-            return
         runner = self._idle_runners.get()
         try:
-            if self._shutting_down.is_set():
+            if self._draining.is_set():
                 return
             attempt = attempts.claim(attempt_id, self._presence.process, only=self._only, now=timezone.now())
             if attempt:
@@ -52,12 +49,19 @@ class Worker:
         finally:
             self._idle_runners.put(runner)
 
-    def stop(self) -> None:
-        """Stop the running attempts and queue them again, for the next worker."""
-        self._shutting_down.set()
+    def is_consuming(self) -> bool:
+        return self._consumer.is_alive()
+
+    def stop(self, *, drain_seconds: float = 0) -> None:
+        """Claim no more, and give running attempts this long. Any left are stopped and queued again."""
+        self._draining.set()
+        self._consumer.stop_consuming()
+        patience = threading.Timer(drain_seconds, self._shutting_down.set)
+        patience.start()
         runners = [self._idle_runners.get() for _ in range(self._slots)]
+        patience.cancel()
         for runner in runners:
             runner.close()
             self._idle_runners.put(runner)  # so that a thread that was just asking for one is not stranded
-        self._consumer.stop()
+        self._consumer.wait()
         self._presence.withdraw()

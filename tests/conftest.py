@@ -1,9 +1,25 @@
 import os
 
 import pytest
+from django.conf import settings as django_settings
+from django.db import connection
 
+from tests import services
 from tests.projects import Folder
 from tests.servers import PASSWORD, Installation
+from tests.settings import ON_POSTGRESQL
+
+
+def pytest_collection_modifyitems(config, items):
+    """`make test` has a second pass, on PostgreSQL, of every test that uses Django's database."""
+
+    def belongs(item):
+        if ON_POSTGRESQL:
+            return "transactional_db" in item.fixturenames and not item.get_closest_marker("slow")
+        return not item.get_closest_marker("postgresql")
+
+    config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
+    items[:] = filter(belongs, items)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -13,6 +29,32 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr[2]}"
     return report
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    with services.or_skip(services.PostgreSQL) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with services.or_skip(services.S3) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(request):
+    if ON_POSTGRESQL:
+        server = request.getfixturevalue("postgresql")
+        django_settings.DATABASES["default"]["PORT"] = server.port
+        django_settings.DATABASE_URL = server.url("test_headrace")
+
+
+def _forget_the_lakes_tables():
+    with connection.cursor() as cursor:
+        for table in {"iceberg_tables", "headrace_fences"} & set(connection.introspection.table_names()):
+            cursor.execute(f"DELETE FROM {table}")
 
 
 @pytest.fixture
@@ -32,7 +74,8 @@ def home(transactional_db, settings, tmp_path):
     """An empty database whose transactions really commit, and a home of the test's own."""
     settings.HOME = tmp_path / "home"
     settings.HOME.mkdir()
-    settings.LAKE_URL = f"file://{settings.HOME}/lake"
+    if ON_POSTGRESQL:
+        _forget_the_lakes_tables()
     return settings.HOME
 
 

@@ -71,10 +71,11 @@ class Installation:
         assert "Traceback" not in done.stderr, done.stderr
         return done
 
-    def start(self, *arguments, cwd=None):
+    def start(self, *arguments, cwd=None, variables=None):
         output = self.folder / f"output-{len(self._started)}.txt"
         command = [self.program, *map(str, arguments)]
-        self._started.append(Background(command, output, cwd=cwd or self.folder, env=self.environment))
+        environment = self.environment | (variables or {})
+        self._started.append(Background(command, output, cwd=cwd or self.folder, env=environment))
         return self._started[-1]
 
     def up(self, *folder):
@@ -90,6 +91,12 @@ class Installation:
         """Rows of Headrace's own database."""
         with closing(sqlite3.connect(self.home / "headrace.sqlite3", timeout=30)) as database:
             return database.execute(sql, values).fetchall()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.close()
 
     def close(self):
         for started in self._started:

@@ -9,7 +9,7 @@ from pipelines.plane.formats import open_catalog
 from pipelines.plane.formats.contract import TableVersion
 from pipelines.plane.orders import Lake, Receipt, TableState
 from pipelines.plane.retrying import until_decided
-from pipelines.plane.storage import Storage
+from pipelines.plane.storage import open_storage
 from pipelines.spec.plans import TablePlan
 
 __all__ = [
@@ -58,7 +58,7 @@ def check_change(lake: Lake, plan: TablePlan) -> None:
 
 def store_file(lake: Lake, content: bytes) -> str:
     """Keep a file for runners to read, and return its SHA-256."""
-    return data_files.store(Storage(lake.storage_url), content)
+    return data_files.store(open_storage(lake), content)
 
 
 def describe(lake: Lake, table_name: str) -> TableState | None:

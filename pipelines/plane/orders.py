@@ -3,15 +3,26 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from pipelines.spec.plans import AssetPlan, Column, Frozen, ParameterType
+
+
+class S3Access(Frozen):
+    access_key_id: str
+    secret_access_key: str = Field(repr=False)
+    session_token: str = Field("", repr=False)
+    region: str = "us-east-1"
+    endpoint_url: str = ""  # empty for Amazon's own
 
 
 class Lake(Frozen):
     """One environment's tables: a catalog of its own, and a storage prefix of its own."""
 
     catalog_name: str
-    catalog_url: str  # an SQLAlchemy URL
+    catalog_url: str = Field(repr=False)  # an SQLAlchemy URL, perhaps with a password
     storage_url: str
+    s3: S3Access | None = None
 
 
 class BoundValue(Frozen):

@@ -79,8 +79,11 @@ def declare_tables(environment: Environment, plan: ProjectPlan, *, now: datetime
     doorbell.ring(RECONCILE_TASK, environment.pk)
 
 
-def reconcile(environment: Environment) -> None:
-    with exclusively(f"reconcile-{environment.pk}"):
+def reconcile(environment: Environment, *, wait: bool = True) -> None:
+    """Without `wait`, leave it to whoever is at it already: a sweep rings again for what they miss."""
+    with exclusively(f"reconcile-{environment.pk}", wait=wait) as taken:
+        if not taken:
+            return
         pending = environment.tables.filter(readiness=Readiness.PENDING, removed_at=None)
         for table in pending.order_by("name"):
             _reconcile_table(table)

@@ -1,4 +1,3 @@
-import os
 import threading
 import time
 from contextlib import suppress
@@ -10,7 +9,7 @@ from django.core.management.base import CommandParser
 from django.utils import timezone
 
 from console import home_lock, wsgi
-from console.accounts.actions import FIRST_OWNER, give_owner_a_password
+from console.greeting import how_to_sign_in
 from console.accounts.actors import CLI
 from console.commands import HeadraceCommand
 from console.errors import FailedPrecondition, Refusal
@@ -32,6 +31,8 @@ class Command(HeadraceCommand):
         parser.add_argument("--port", type=int, default=8000, help="default: 8000; 0 picks a free one")
 
     def handle(self, *, folder: str | None, port: int, **options: Any) -> None:
+        if not settings.IS_EMBEDDED:
+            raise FailedPrecondition("With HEADRACE_BROKER_URL set, start `web`, `worker` and `scheduler` instead.")
         interrupt_on_signals()
         root = existing_folder(folder) if folder else _sample_folder()
         with (
@@ -79,19 +80,8 @@ class Command(HeadraceCommand):
             self.stderr.write(refusal.message)
 
     def greet(self, root: Path, address: str) -> None:
-        if password := give_owner_a_password():
-            sign_in = f"as {FIRST_OWNER} with the password {password} (shown only this once)"
-        else:
-            is_set = "HEADRACE_ADMIN_PASSWORD" in os.environ
-            which = "HEADRACE_ADMIN_PASSWORD as it was at the first start" if is_set else "your password"
-            sign_in = (
-                f"as {FIRST_OWNER} with {which} (`headrace user password {FIRST_OWNER}` makes a new one)"
-            )
-        self.say(f"\n  Console  {address}\n  Sign in  {sign_in}\n  Project  {root}\n\nCtrl-C stops it.")
-
-    def say(self, text: str) -> None:
-        self.stdout.write(text)
-        self.stdout.flush()
+        self.say(f"
+  Console  {address}\n  Sign in  {how_to_sign_in()}\n  Project  {root}\n\nCtrl-C stops it.")
 
 
 def _sample_folder() -> Path:

@@ -8,7 +8,7 @@ from pipelines.plane import lakehouse, reading
 from pipelines.plane.engines.duckdb.database import Database
 from pipelines.plane.formats import open_catalog
 from pipelines.plane.orders import BoundValue
-from pipelines.plane.storage import Storage
+from pipelines.plane.storage.folder import FolderStorage
 
 
 def test_every_parameter_type_is_bound_as_a_typed_value(shop):
@@ -155,7 +155,7 @@ def test_the_guard_holds_at_run_time_and_for_queries(shared_shop, sql):
 
 def test_behind_the_guard_duckdb_itself_is_locked(tmp_path):
     (tmp_path / "outside.csv").write_text("n\n1\n")
-    database = Database(Storage(f"file://{tmp_path}/lake"), tmp_path / "scratch", reads_metadata=False)
+    database = Database(FolderStorage(f"file://{tmp_path}/lake"), tmp_path / "scratch", reads_metadata=False)
     with pytest.raises(duckdb.PermissionException):
         database.cursor({}).execute(f"FROM read_csv('{tmp_path}/outside.csv')")
     with pytest.raises(duckdb.InvalidInputException, match="locked"):

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import duckdb
 
 from pipelines.plane.engines.duckdb.spelling import identifier, literal, type_name
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.formats.contract import Scan
+from pipelines.plane.orders import S3Access
 from pipelines.plane.storage import Storage
 from pipelines.spec.column_types import parse_type
 
@@ -32,9 +34,12 @@ class Database:
             }
         )
         # Loading takes longer than most tasks do, so it is done only for a table that needs it.
-        for name in ("avro", "iceberg") if reads_metadata else ():
-            folder = files(f"duckdb_extension_{name}") / "extensions" / f"v{duckdb.__version__}"
-            self._connection.execute(f"LOAD {literal(str(folder / f'{name}.duckdb_extension'))}")
+        if reads_metadata:
+            self._load("avro")
+            self._load("iceberg")
+        if storage.s3:
+            self._load("httpfs")
+            self._connection.execute(_s3_secret(storage.s3))
         tables_url = storage.url("tables")
         folders = (storage.address(tables_url), tables_url, str(scratch))
         self._connection.execute(
@@ -82,6 +87,10 @@ class Database:
     def close(self) -> None:
         self._connection.close()
 
+    def _load(self, extension: str) -> None:
+        folder = files(f"duckdb_extension_{extension}") / "extensions" / f"v{duckdb.__version__}"
+        self._connection.execute(f"LOAD {literal(str(folder / f'{extension}.duckdb_extension'))}")
+
     def _define_view(self, path: tuple[str, ...], select: str) -> None:
         if self._views.get(path) == select:
             return
@@ -92,3 +101,17 @@ class Database:
             )
         self._connection.execute(f"CREATE OR REPLACE VIEW {layer}.{schema}.{table} AS {select}")
         self._views[path] = select
+
+
+def _s3_secret(access: S3Access) -> str:
+    settings = {
+        "KEY_ID": access.access_key_id,
+        "SECRET": access.secret_access_key,
+        "SESSION_TOKEN": access.session_token,
+        "REGION": access.region,
+    }
+    if access.endpoint_url:
+        endpoint = urlsplit(access.endpoint_url)
+        use_ssl = str(endpoint.scheme == "https")
+        settings |= {"ENDPOINT": endpoint.netloc, "URL_STYLE": "path", "USE_SSL": use_ssl}
+    return f"CREATE SECRET (TYPE s3, {', '.join(f'{name} {literal(value)}' for name, value in settings.items())})"

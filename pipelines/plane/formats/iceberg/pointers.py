@@ -8,16 +8,17 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import sqlalchemy as sql
-from pyiceberg.catalog.sql import SqlCatalog
+from pyiceberg.catalog.sql import SqlCatalog, SqlCatalogBaseTable
 from pyiceberg.exceptions import NamespaceAlreadyExistsError
-from sqlalchemy.exc import IntegrityError, OperationalError
+from sqlalchemy.exc import DBAPIError, IntegrityError, OperationalError
 
 from pipelines.plane.formats.contract import CatalogBusy, Conflict
 from pipelines.plane.orders import Lake
-from pipelines.plane.storage import make_folder
+from pipelines.plane.storage.folder import make_folder
 
 _SQLITE = "sqlite:///"
 _THIS_TABLE = "catalog_name = :catalog AND table_namespace = :namespace AND table_name = :name"
@@ -107,15 +108,18 @@ class Pointers:
             return self._opened
 
     def _open(self) -> SqlCatalog:
-        url = self._lake.catalog_url
-        if self._file:
-            make_folder(self._file.parent)
-            url = sql.URL.create("sqlite", database=str(self._file)).render_as_string()
+        if self._file is None:
+            engine = _server(self._lake.catalog_url)
+            catalog = SqlCatalog(self._lake.catalog_name, uri=self._lake.catalog_url)
+            catalog.engine.dispose()
+            catalog.engine = engine
+            return catalog
+        make_folder(self._file.parent)
+        url = sql.URL.create("sqlite", database=str(self._file)).render_as_string()
         catalog = SqlCatalog(self._lake.catalog_name, uri=url, warehouse=self._lake.storage_url)
         with catalog.engine.begin() as connection:
-            if self._file:
-                # Readers then never wait for a writer, and a commit flushes one file.
-                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            # Readers then never wait for a writer, and a commit flushes one file.
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
             connection.execute(_CREATE_FENCES)
         return catalog
 
@@ -131,11 +135,27 @@ class Pointers:
         return {"catalog": self._lake.catalog_name, "namespace": namespace, "name": name}
 
 
+@cache
+def _server(url: str) -> sql.Engine:
+    """One pool for all the catalogs in a PostgreSQL database, however many environments there are."""
+    # A writer frozen in mid-commit holds the very row that its rescuer must fence.
+    options = f"-c idle_in_transaction_session_timeout=10s {sql.make_url(url).query.get('options', '')}"
+    engine = sql.create_engine(url, pool_size=1, connect_args={"connect_timeout": 5, "options": options})
+    with engine.begin() as connection:
+        # Two processes that create one table at once would collide, even with IF NOT EXISTS.
+        connection.execute(sql.text("SELECT pg_advisory_xact_lock(hashtext('headrace catalog'))"))
+        SqlCatalogBaseTable.metadata.create_all(connection)
+        connection.execute(_CREATE_FENCES)
+    return engine
+
+
 @contextmanager
 def _busy_if_unanswered() -> Iterator[None]:
     try:
         yield
-    except OperationalError as error:
-        raise CatalogBusy(str(error.orig)) from error
+    except DBAPIError as error:
+        if isinstance(error, OperationalError) or error.connection_invalidated:
+            raise CatalogBusy(str(error.orig)) from error
+        raise
     except sql.exc.TimeoutError as error:
         raise CatalogBusy("every connection is in use") from error

@@ -22,8 +22,8 @@ from pipelines.plane.formats.contract import Conflict, Layout, Scan, Write
 from pipelines.plane.formats.iceberg import layouts, retirement, snapshots
 from pipelines.plane.formats.iceberg.pointers import Pointer, Pointers
 from pipelines.plane.formats.iceberg.statistics import describe_file
-from pipelines.plane.orders import Lake, Receipt, TableState
-from pipelines.plane.storage import Storage
+from pipelines.plane.orders import Lake, Receipt, S3Access, TableState
+from pipelines.plane.storage import open_storage
 from pipelines.spec.plans import TablePlan
 
 # A marker is a table property, because a snapshot's summary expires with the snapshot.
@@ -36,9 +36,9 @@ _ROWS_PER_RECORD = {DataFileContent.DATA: 1, DataFileContent.POSITION_DELETES: -
 
 class IcebergCatalog:
     def __init__(self, lake: Lake) -> None:
-        self.storage = Storage(lake.storage_url)
+        self.storage = open_storage(lake)
         self.pointers = Pointers(lake)
-        self.io = PyArrowFileIO()
+        self.io = PyArrowFileIO(_s3_properties(lake.s3) if lake.s3 else {})
 
     def load(self, name: str) -> "IcebergTable":
         pointer = self.pointers.read(name)
@@ -56,6 +56,17 @@ class IcebergCatalog:
             return 0
         metadata = self.load(name).metadata
         return retirement.sweep(self.storage, self.io, metadata, now) if metadata else 0
+
+
+def _s3_properties(access: S3Access) -> dict[str, str]:
+    properties = {
+        "s3.access-key-id": access.access_key_id,
+        "s3.secret-access-key": access.secret_access_key,
+        "s3.session-token": access.session_token,
+        "s3.region": access.region,  # untold, pyiceberg asks Amazon, even about another server's bucket
+        "s3.endpoint": access.endpoint_url,
+    }
+    return {name: value for name, value in properties.items() if value}
 
 
 @lru_cache(maxsize=256)

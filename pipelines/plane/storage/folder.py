@@ -1,4 +1,4 @@
-"""A lake's files, named by URL. Everything that assumes a local folder is here."""
+"""A lake in a folder, on this machine or shared between several."""
 
 import os
 import uuid
@@ -6,27 +6,20 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pipelines.plane.failures import LakeUnavailable
+from pipelines.plane.storage.contract import Storage
 
 _SCHEME = "file://"
 
 
-class Storage:
+class FolderStorage(Storage):
     """As in Iceberg, what follows `file://` is the path itself, with no percent-encoding."""
 
     def __init__(self, root_url: str) -> None:
         if not root_url.startswith(f"{_SCHEME}/"):
             raise LakeUnavailable("The lake must be a folder, written as file:///path.")
-        if "?" in root_url or "#" in root_url:
-            raise LakeUnavailable(
-                f"Iceberg cannot address {root_url}: move the lake to a path with no ? or #."
-            )
-        self.root_url = root_url.rstrip("/")
-
-    def url(self, *segments: str) -> str:
-        return "/".join((self.root_url, *segments))
+        super().__init__(root_url)
 
     def address(self, url: str) -> str:
-        """What an engine calls the file."""
         return url.removeprefix(_SCHEME)
 
     def make_folder(self, url: str) -> None:
@@ -39,7 +32,6 @@ class Storage:
         return self._path(url).read_bytes()
 
     def write(self, url: str, content: bytes) -> None:
-        """A reader sees all of the file or none of it, also after a power cut."""
         path = self._path(url)
         make_folder(path.parent)
         partial = path.with_name(f".{uuid.uuid4().hex}")
@@ -49,13 +41,11 @@ class Storage:
         _flush(path.parent)
 
     def write_lazily(self, url: str, content: bytes) -> None:
-        """For a file that may be lost, or that `make_durable` will be called on."""
         path = self._path(url)
         make_folder(path.parent)
         path.write_bytes(content)
 
     def make_durable(self, urls: Iterable[str]) -> None:
-        """Flush the files and their names, so that no commit outlives what it points to."""
         paths = [self._path(url) for url in urls]
         for path in (*paths, *{path.parent for path in paths}):
             _flush(path)
