@@ -1,4 +1,4 @@
-"""Appending runs on two workers and two schedulers, while everything around them is killed, frozen or restarted.
+"""Appending runs on two workers and two schedulers, while each part is killed, frozen or restarted.
 
 Passes if every run ends, no row is lost or doubled, and every task's status matches its table.
 """
@@ -125,7 +125,8 @@ def run_with_faults(production: Production, *, runs: int, faults: int, seed: int
 def audit(production: Production, project: Path) -> list[str]:
     tasks = production.records("SELECT name, run_id::text, status FROM runs_task")
     counts = " UNION ALL ".join(
-        f"SELECT '{table}' AS name, run_id, count(*) AS rows, count(DISTINCT n) AS different FROM {table} GROUP BY run_id"
+        f"SELECT '{table}' AS name, run_id, count(*) AS rows, count(DISTINCT n) AS different "
+        f"FROM {table} GROUP BY run_id"
         for table in {name for name, _, _ in tasks}
     )
     found = {
@@ -168,9 +169,8 @@ def main() -> None:
             resumed = seconds_to_resume(production)
     for title in ("faults", "runs", "attempts"):
         counts = getattr(verdict, title)
-        print(
-            f"{counts.total()} {title}: {', '.join(f'{count} {name}' for name, count in counts.most_common())}"
-        )
+        parts = ", ".join(f"{count} {name}" for name, count in counts.most_common())
+        print(f"{counts.total()} {title}: {parts}")
     print(*verdict.problems or ["Every run ended, and every status matches its table."], sep="\n")
     print(f"A dead worker's task resumed after {resumed:.1f} s (target {RESUME_TARGET_SECONDS} s).")
     sys.exit(bool(verdict.problems) or resumed > RESUME_TARGET_SECONDS)

@@ -51,6 +51,12 @@ def django_db_modify_db_settings(request):
         django_settings.DATABASE_URL = server.url("test_headrace")
 
 
+@pytest.fixture(scope="session")
+def django_db_keepdb():
+    """The whole server is thrown away, and the lake's open connections would block a DROP DATABASE."""
+    return ON_POSTGRESQL
+
+
 def _forget_the_lakes_tables():
     with connection.cursor() as cursor:
         for table in {"iceberg_tables", "headrace_fences"} & set(connection.introspection.table_names()):

@@ -47,7 +47,8 @@ class Production(Installation):
         self.python(
             "from django.utils.timezone import now; from console.accounts.actors import CLI\n"
             "from pipelines.models import Pipeline; from runs.actions import start_run\n"
-            f"for name in {json.dumps(pipelines)}: start_run(Pipeline.objects.get(name=name), actor=CLI, now=now())"
+            f"for name in {json.dumps(pipelines)}:\n"
+            "    start_run(Pipeline.objects.get(name=name), actor=CLI, now=now())"
         )
 
     def records(self, sql, *values):

@@ -1,4 +1,4 @@
-"""A lake in an S3-compatible bucket. An object is whole and durable once written, and there are no folders."""
+"""A lake in an S3-compatible bucket. An object is whole and durable once written."""
 
 from collections.abc import Iterable
 from contextlib import suppress

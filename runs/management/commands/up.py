@@ -9,10 +9,10 @@ from django.core.management.base import CommandParser
 from django.utils import timezone
 
 from console import home_lock, wsgi
-from console.greeting import how_to_sign_in
 from console.accounts.actors import CLI
 from console.commands import HeadraceCommand
 from console.errors import FailedPrecondition, Refusal
+from console.greeting import how_to_sign_in
 from console.projects.models import Environment
 from console.terminal import interrupt_on_signals
 from pipelines import actions, sample
@@ -32,7 +32,7 @@ class Command(HeadraceCommand):
 
     def handle(self, *, folder: str | None, port: int, **options: Any) -> None:
         if not settings.IS_EMBEDDED:
-            raise FailedPrecondition("With HEADRACE_BROKER_URL set, start `web`, `worker` and `scheduler` instead.")
+            raise FailedPrecondition("With HEADRACE_BROKER_URL set, use `web`, `worker` and `scheduler`.")
         interrupt_on_signals()
         root = existing_folder(folder) if folder else _sample_folder()
         with (
@@ -80,8 +80,9 @@ class Command(HeadraceCommand):
             self.stderr.write(refusal.message)
 
     def greet(self, root: Path, address: str) -> None:
-        self.say(f"
-  Console  {address}\n  Sign in  {how_to_sign_in()}\n  Project  {root}\n\nCtrl-C stops it.")
+        self.say(
+            f"\n  Console  {address}\n  Sign in  {how_to_sign_in()}\n  Project  {root}\n\nCtrl-C stops it."
+        )
 
 
 def _sample_folder() -> Path:

@@ -114,4 +114,5 @@ def _s3_secret(access: S3Access) -> str:
         endpoint = urlsplit(access.endpoint_url)
         use_ssl = str(endpoint.scheme == "https")
         settings |= {"ENDPOINT": endpoint.netloc, "URL_STYLE": "path", "USE_SSL": use_ssl}
-    return f"CREATE SECRET (TYPE s3, {', '.join(f'{name} {literal(value)}' for name, value in settings.items())})"
+    options = ", ".join(f"{name} {literal(value)}" for name, value in settings.items())
+    return f"CREATE SECRET (TYPE s3, {options})"
