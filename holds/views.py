@@ -9,7 +9,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from console.accounts.roles import Permission
 from console.accounts.sessions import step_up
-from console.errors import FailedPrecondition, InvalidArgument, Refusal
+from console.errors import FailedPrecondition, InvalidArgument, Refusal, ResourceExhausted
 from console.pages import PageRequest, enter_environment, render_page
 from console.templatetags.quantities import counted
 from holds import actions, effects
@@ -39,7 +39,7 @@ def place(request: PageRequest, slug: str, environment_name: str) -> HttpRespons
     request.actor.require(Permission.HOLD, environment.project)
     # The forecast is asked for with the form as it stands, which is shown again without being judged.
     if request.method != "POST" or "forecast" in request.POST:
-        shown = request.POST.dict() or {"pipeline": request.GET.get("pipeline")}
+        shown = request.POST.dict() or {"pipeline": request.GET.get("pipeline", "")}
         form = HoldForm(environment, request.actor, initial=shown)
     else:
         form = HoldForm(environment, request.actor, request.POST)
@@ -62,7 +62,7 @@ def hold(request: PageRequest, hold_id: UUID) -> HttpResponse:
     if form.is_valid():
         try:
             _release(request, hold, form)
-        except InvalidArgument as refusal:
+        except (InvalidArgument, ResourceExhausted) as refusal:
             form.show_refusal(refusal)
         else:
             return redirect(hold)

@@ -2,6 +2,7 @@
 
 import json
 from functools import lru_cache
+from typing import Any
 
 import yaml
 
@@ -24,16 +25,24 @@ def why_withheld(sql: str, actor: Actor, project: Project) -> str:
     return ""
 
 
-def spec_as_yaml(plan: PipelinePlan, actor: Actor, project: Project) -> str:
+def disclosed_spec(plan: PipelinePlan, actor: Actor, project: Project) -> dict[str, Any]:
     spec = json.loads(plan.spec_json)
     for asset in spec.get("assets", ()):
         if asset.get("sql") and (reason := why_withheld(asset["sql"], actor, project)):
             asset["sql"] = f"({reason})"
+    return spec
+
+
+def spec_as_yaml(plan: PipelinePlan, actor: Actor, project: Project) -> str:
+    spec = disclosed_spec(plan, actor, project)
     return yaml.dump(spec, Dumper=_BlockDumper, sort_keys=False, allow_unicode=True, width=110)
 
 
 class _BlockDumper(yaml.SafeDumper):
-    """Writes text of several lines as a block, the way a person would."""
+    """Indents lists and writes text of several lines as a block, the way a person would."""
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
         return self.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)

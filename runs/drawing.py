@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from math import dist
+from math import ceil, dist
 from uuid import UUID
 
 import graphlay
@@ -12,11 +12,13 @@ from pipelines.models import plan_of
 
 _BOX_HEIGHT = 54
 _NARROWEST_BOX = 184
+_WIDEST_USUAL_BOX = 250
 _CHARACTER_WIDTH = 7.25  # of the stylesheet's 12px monospace
 _PADDING = 12
 _MARGIN = 24
 _CORNER_RADIUS = 8
 _VIEWPORT_WIDTH = 1100  # about what a laptop shows without scrolling
+_THIN = 4 * _BOX_HEIGHT
 
 Point = tuple[float, float]
 
@@ -45,20 +47,16 @@ def drawing_of(version_id: UUID) -> Drawing:
     asset_names = [asset.name for asset in plan.assets]
     sources = [name for name in plan.sources if name not in asset_names]
     graph = graphlay.Graph()
-    for name in (*sources, *asset_names):
-        width = max(_NARROWEST_BOX, round(len(name) * _CHARACTER_WIDTH) + 2 * _PADDING)
-        graph.node(name, width=width, height=_BOX_HEIGHT)
+    widths = {name: round(len(name) * _CHARACTER_WIDTH) + 2 * _PADDING for name in (*asset_names, *sources)}
+    # Boxes of one width line up in columns. Only an unusually long name gets a wider one.
+    usual_width = max([_NARROWEST_BOX, *(width for width in widths.values() if width <= _WIDEST_USUAL_BOX)])
+    for name, width in widths.items():
+        graph.node(name, width=max(width, usual_width), height=_BOX_HEIGHT)
     for asset in plan.assets:
         for upstream in (*asset.depends_on, *(name for name in asset.reads if name in sources)):
             graph.edge(upstream, asset.name)
 
-    layout = _lay_out(graph, "leftright")
-    # A long chain would be one thin line with most of it out of sight. Downwards it reads like a list.
-    if _extent(layout, "x") > 1.5 * _VIEWPORT_WIDTH:
-        downwards = _lay_out(graph, "topbottom")
-        if _extent(downwards, "x") <= _VIEWPORT_WIDTH:
-            layout = downwards
-
+    layout = _fitted_layout(graph)
     left, top = (layout.bounds["min"][axis] - _MARGIN for axis in "xy")
     boxes = (
         Box(
@@ -78,17 +76,37 @@ def drawing_of(version_id: UUID) -> Drawing:
     return Drawing(width, height, tuple(boxes), tuple(arrows))
 
 
-def _lay_out(graph: graphlay.Graph, direction: str) -> graphlay.Layout:
-    spacing = {
-        "layer_gap": 48 if direction == "leftright" else 28,
-        "node_gap": 18,
-        "dummy_gap": 12,
-        "stub": 12,
-        "isolated_gap": 18,
-        "isolated_max_columns": 4,
+def _fitted_layout(graph: graphlay.Graph) -> graphlay.Layout:
+    """A long chain would be one thin line with most of it out of sight, so it wraps like text."""
+    straight = _lay_out(graph)
+    width, height = _extent(straight, "x"), _extent(straight, "y")
+    if width <= 1.3 * _VIEWPORT_WIDTH or height > _THIN:
+        return straight
+    for rows in (ceil(width / _VIEWPORT_WIDTH * slack) for slack in (1, 1.25, 1.6)):
+        wrapped = _lay_out(graph, aspect=width / rows / (rows * (height + _BOX_HEIGHT)))
+        if _extent(wrapped, "x") <= _VIEWPORT_WIDTH:
+            break
+    return wrapped
+
+
+def _lay_out(graph: graphlay.Graph, *, aspect: float = 0) -> graphlay.Layout:
+    is_large = len(graph.nodes) > 60
+    options = {
+        "spacing": {
+            "layer_gap": 44,
+            "node_gap": 18,
+            "dummy_gap": 12,
+            "stub": 14,
+            "isolated_gap": 18,
+            "isolated_max_columns": 4,
+        },
+        # Each arrow between two columns has a lane, and many wide lanes would push the columns apart.
+        "routing": {"port_sides": "facing_only", "lane_gap": 2 if is_large else 5},
+        "effort": "fast" if is_large else "balanced",
+        "wrap": {"viewport_aspect": aspect},
+        "tuning": {"wrap": {"max_rows": 250}},
     }
-    effort = "balanced" if len(graph.nodes) <= 60 else "fast"
-    return graphlay.layout(graph, options={"direction": direction, "spacing": spacing, "effort": effort})
+    return graphlay.layout(graph, options=options)
 
 
 def _extent(layout: graphlay.Layout, axis: str) -> float:
