@@ -46,9 +46,8 @@ def random_password() -> str:
 
 @transaction.atomic
 def add_user(
-    username: str, *, password: str | None, role: str | None, project: Project | None, actor: Actor
+    username: str, *, password: str | None, role: str, project: Project | None, actor: Actor
 ) -> User:
-    """With no role, they see nothing until they get one or join a group."""
     actor.require(Permission.MANAGE, None)
     user = User(username=username)
     user.set_unusable_password()
@@ -58,8 +57,7 @@ def add_user(
         raise InvalidArgument.of("username", " ".join(error.messages)) from None
     user.save()
     record(actor, "user.add", None, user.username)
-    if role is not None:
-        grant_role(user, role, project, actor=actor)
+    grant_role(user, role, project, actor=actor)
     if password is not None:
         set_password(user, password, actor=actor)
     return user
@@ -130,14 +128,14 @@ def set_password(user: User, password: str, *, actor: Actor) -> None:
         raise FailedPrecondition("Change your own password on your account page.")
     if not user.is_active:
         raise FailedPrecondition(f"{user} is disabled. Enable them first.")
-    _check_strength(user, password)
+    _check_strength("password", user, password)
     _store_password(user, password, actor)
 
 
 def change_own_password(password: str, *, actor: Actor) -> None:
     actor.require_step_up()
     assert actor.user is not None  # only a person steps up
-    _check_strength(actor.user, password)
+    _check_strength("new_password", actor.user, password)
     _store_password(actor.user, password, actor)
 
 
@@ -162,11 +160,11 @@ def _require_another_owner(user: User) -> None:
         raise FailedPrecondition(f"{user} is the last owner. Make someone else an owner first.")
 
 
-def _check_strength(user: User, password: str) -> None:
+def _check_strength(field: str, user: User, password: str) -> None:
     try:
         validate_password(password, user)
     except ValidationError as error:
-        raise InvalidArgument.of("password", " ".join(error.messages)) from None
+        raise InvalidArgument.of(field, " ".join(error.messages)) from None
 
 
 def _store_password(user: User, password: str, actor: Actor) -> None:

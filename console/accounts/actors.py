@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import Q
 
-from console.accounts.models import RoleGrant, ServicePrincipal, User
+from console.accounts.models import ServicePrincipal, User
 from console.accounts.roles import PERMISSIONS, Permission
 from console.errors import NotFound, PermissionDenied, StepUpRequired
 from console.projects.models import Project
@@ -22,7 +22,7 @@ class Actor:
     @classmethod
     def of_user(cls, user: User, *, stepped_up: bool = False) -> "Actor":
         permissions: dict[int | None, frozenset[Permission]] = {}
-        for grant in RoleGrant.objects.filter(Q(user=user) | Q(group__in=user.groups.all())):
+        for grant in user.held_grants():
             permissions[grant.project_id] = PERMISSIONS[grant.role].union(
                 permissions.get(grant.project_id, ())
             )
@@ -46,11 +46,14 @@ class Actor:
         return any(permission in self.permissions.get(scope, ()) for scope in scopes)
 
     def can_somewhere(self, permission: Permission) -> bool:
-        return any(permission in held for held in self.permissions.values())
+        return bool(self.scopes_with(permission))
+
+    def scopes_with(self, permission: Permission) -> list[int | None]:
+        return [scope for scope, held in self.permissions.items() if permission in held]
 
     def holds(self, permission: Permission, project_field: str) -> Q:
         """A filter for the rows of those projects where the actor holds this permission."""
-        scopes = [scope for scope, held in self.permissions.items() if permission in held]
+        scopes = self.scopes_with(permission)
         return Q() if None in scopes else Q(**{f"{project_field}__in": scopes})
 
     def sees(self, project_field: str) -> Q:

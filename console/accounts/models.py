@@ -4,6 +4,7 @@ from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models
 from django.db.models import Q
+from django.urls import reverse
 
 from console.accounts.roles import Role
 from console.projects.models import Project
@@ -17,6 +18,13 @@ class User(AbstractBaseUser):
 
     USERNAME_FIELD = "username"
 
+    def get_absolute_url(self) -> str:
+        return reverse("person", args=[self.pk])
+
+    def held_grants(self) -> "models.QuerySet[RoleGrant]":
+        """Their own, and their groups'."""
+        return RoleGrant.objects.filter(Q(user=self) | Q(group__in=self.groups.all()))
+
 
 class Group(models.Model):
     name = models.CharField(max_length=63, unique=True)
@@ -24,6 +32,9 @@ class Group(models.Model):
 
     def __str__(self) -> str:
         return f"group:{self.name}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("group", args=[self.pk])
 
 
 class RoleGrant(models.Model):
@@ -73,6 +84,9 @@ class ServicePrincipal(models.Model):
 
     def __str__(self) -> str:
         return f"service:{self.name}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("service", args=[self.pk])
 
 
 class Token(models.Model):

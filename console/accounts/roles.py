@@ -21,6 +21,23 @@ class Permission(StrEnum):
     MANAGE_OWNERS = "manage.owners"
 
 
+SUMMARIES = {
+    Permission.READ: "See pipelines, runs, logs and holds",
+    Permission.RUN: "Start runs",
+    Permission.CANCEL: "Cancel runs",
+    Permission.BACKFILL: "Backfill partitions",
+    Permission.READ_FILE: "Read a pipeline's files",
+    Permission.QUERY: "Read the rows of tables",
+    Permission.HOLD: "Place holds",
+    Permission.RELEASE_OWN_HOLD: "Release their own holds",
+    Permission.RELEASE_ANY_HOLD: "Release anyone's hold",
+    Permission.HOLD_ORGANISATION: "Hold the whole organisation",
+    Permission.MANAGE: "Manage access and projects",
+    Permission.READ_AUDIT: "Read the audit log",
+    Permission.MANAGE_OWNERS: "Make and remove owners",
+}
+
+
 class Role(models.TextChoices):
     VIEWER = "viewer"
     ENGINEER = "engineer"

@@ -7,6 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from django.db.models import QuerySet
 
+from console.accounts.actors import Actor
+from console.accounts.roles import Permission
+from console.audit.actions import record
 from console.audit.models import AuditRecord
 from console.audit.queries import in_batches
 from console.spreadsheets import inert
@@ -14,22 +17,29 @@ from console.spreadsheets import inert
 _COLUMNS = ("id", "time", "actor", "principal", "action", "project", "target", "detail")
 
 
-def as_csv(records: QuerySet[AuditRecord]) -> Iterator[str]:
+def export_csv(records: QuerySet[AuditRecord], *, filters: dict[str, str], actor: Actor) -> Iterator[str]:
+    """`records` are the actor's `readable_records`, narrowed by `filters`. The export is itself recorded."""
+    actor.require_somewhere(Permission.READ_AUDIT)
+    record(actor, "audit.export", None, "", filters=filters)
+    return _as_csv(records)
+
+
+def _as_csv(records: QuerySet[AuditRecord]) -> Iterator[str]:
     yield _lines([_COLUMNS])
     for batch in in_batches(records):
         yield _lines(map(_cells, batch))
 
 
-def _cells(record: AuditRecord) -> Sequence[str]:
+def _cells(entry: AuditRecord) -> Sequence[str]:
     return (
-        str(record.pk),
-        record.at.isoformat(),
-        record.actor_name,
-        record.principal,
-        record.action,
-        record.project,
-        record.target,
-        json.dumps(record.detail, ensure_ascii=False, sort_keys=True),
+        str(entry.pk),
+        entry.at.isoformat(),
+        entry.actor_name,
+        entry.principal,
+        entry.action,
+        entry.project,
+        entry.target,
+        json.dumps(entry.detail, ensure_ascii=False, sort_keys=True),
     )
 
 

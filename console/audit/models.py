@@ -1,3 +1,4 @@
+import json
 from typing import Any, NoReturn
 
 from django.db import models
@@ -42,3 +43,21 @@ class AuditRecord(models.Model):
 
     def delete(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise AppendOnly
+
+    @property
+    def bearer(self) -> str:
+        """`token` or `agent` if the person acted through one."""
+        kind = self.principal.partition(":")[0]
+        return kind if kind in ("token", "agent") else ""
+
+    @property
+    def facts(self) -> list[tuple[str, str]]:
+        """The details that say something, in words."""
+        told = sorted((name, value) for name, value in self.detail.items() if value not in ("", None, [], {}))
+        return [(name.replace("_", " "), _in_words(value)) for name, value in told]
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_in_words, value))
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
