@@ -19,7 +19,7 @@ from pipelines.lakes import lake_of
 from pipelines.models import Readiness
 from pipelines.signals import readiness_changed
 from pipelines.spec.findings import Finding
-from pipelines.spec.plans import ProjectPlan
+from pipelines.spec.plans import PipelinePlan, ProjectPlan
 from pipelines.tables.models import Table, TableUse
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def declare_tables(environment: Environment, plan: ProjectPlan, *, now: datetime
     TableUse.objects.bulk_create(
         TableUse(table=tables[name], pipeline_id=pipeline_ids[pipeline.name], writes=writes)
         for pipeline in plan.pipelines
-        for writes, names in ((True, [asset.name for asset in pipeline.assets]), (False, pipeline.sources))
+        for writes, names in ((True, [asset.name for asset in pipeline.assets]), (False, _read_by(pipeline)))
         for name in names
         if name in tables
     )
@@ -113,6 +113,11 @@ def query(environment: Environment, sql: str, *, actor: Actor) -> "Result":
         return reading.query(lake_of(environment), sql)
     except reading.QueryFailed as failure:
         raise InvalidArgument(str(failure)) from None
+
+
+def _read_by(pipeline: PipelinePlan) -> list[str]:
+    """Its sources, and those of its own tables that its SQL reads."""
+    return sorted({*pipeline.sources, *(name for asset in pipeline.assets for name in asset.reads)})
 
 
 def _reconcile_table(table: Table) -> None:

@@ -77,7 +77,7 @@ def test_a_browser_in_new_york_sends_its_own_time_and_the_same_date(console, fol
         expect_status(page, "Succeeded")
         expect(page.locator("#parameters .value")).to_have_text(["2026-07-01", "2026-07-01T13:00:00Z"])
         follow(page, "Run again")
-        expect(page.get_by_label("moment")).to_have_value("2026-07-01T09:00:00")
+        expect(page.get_by_label("moment")).to_have_value("2026-07-01T09:00")
     assert installation.records("SELECT count(*) FROM runs_run") == [(1,)]
 
 
