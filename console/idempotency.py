@@ -35,3 +35,11 @@ def once(
             reason="idempotency_key_reused",
         )
     return record.result, not created
+
+
+def reserve(*, actor: Actor, project: str, call: str, key: str, body: object) -> None:
+    """For a request that is harmless to repeat: refuses only a key that was used for a different one.
+
+    Call inside the action's transaction, so that a refusal leaves the key unused.
+    """
+    once(lambda: "", actor=actor, project=project, call=call, key=key, body=body)

@@ -96,7 +96,9 @@ def may_release(hold: Hold, actor: Actor) -> bool:
     return actor.can(Permission.RELEASE_OWN_HOLD if is_own else Permission.RELEASE_ANY_HOLD, hold.project)
 
 
-def release_hold(hold: Hold, *, reason: str = "", actor: Actor, now: datetime) -> Hold:
+def release_hold(
+    hold: Hold, *, reason: str = "", idempotency_key: str = "", actor: Actor, now: datetime
+) -> Hold:
     actor.require(Permission.RELEASE_OWN_HOLD, hold.project)
     if not may_release(hold, actor):
         raise PermissionDenied(
@@ -105,6 +107,13 @@ def release_hold(hold: Hold, *, reason: str = "", actor: Actor, now: datetime) -
     actor.require_step_up()
     reason = checked_text("reason", reason, longest=500) or "released early"
     with transaction.atomic():
+        idempotency.reserve(
+            actor=actor,
+            project=hold.project.slug if hold.project else "",
+            call="ReleaseHold",
+            key=idempotency_key,
+            body=[str(hold.pk), reason],
+        )
         hold = Hold.objects.select_for_update().get(pk=hold.pk)
         if hold.released_by == actor.principal:
             return hold  # the same person's repeat

@@ -8,9 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from django.db import DatabaseError
+from django.utils import timezone
 
 from console.accounts.actors import Actor
 from console.accounts.roles import Permission
+from console.api.limits import Limit
 from console.audit.actions import record
 from console.errors import FailedPrecondition, InvalidArgument, Refusal, Unavailable
 from console.locks import exclusively
@@ -20,6 +22,8 @@ from pipelines.credentials import holds_credential
 from pipelines.models import Pipeline, PipelineVersion
 
 MAX_BYTES = 256 * 1024
+# Enough for a whole listing in one go.
+READ_LIMIT = Limit("file reads", per_minute=120, at_once=4)
 
 _REFUSALS = {
     "file_not_listed": "The pipeline's listing has no such file. Choose one from the listing.",
@@ -53,7 +57,8 @@ def read_file(pipeline: Pipeline, path: str, sha256: str, *, actor: Actor) -> Fi
     _check_request(path, sha256)
     assert pipeline.version is not None
     try:
-        text = _read(pipeline, pipeline.version, path, sha256)
+        with READ_LIMIT.counting(actor, now=timezone.now()):
+            text = _read(pipeline, pipeline.version, path, sha256)
     except Refusal as refusal:
         if refusal.reason == "file_withheld":
             _audit(actor, "pipeline.file.withhold", pipeline, path, sha256)

@@ -61,12 +61,25 @@ def start_run(
 
 
 def cancel_run(
-    run: Run, *, reason: str = "", cancel_class: CancelClass = CancelClass.USER, actor: Actor, now: datetime
+    run: Run,
+    *,
+    reason: str = "",
+    cancel_class: CancelClass = CancelClass.USER,
+    idempotency_key: str = "",
+    actor: Actor,
+    now: datetime,
 ) -> tuple[Run, bool]:
     """The run, and whether this call stopped it. One that has ended or is cancelling is returned as it is."""
     actor.require(Permission.CANCEL, run.project)
     reason = checked_text("reason", reason, longest=500)
     with transaction.atomic():
+        idempotency.reserve(
+            actor=actor,
+            project=run.project.slug,
+            call="CancelRun",
+            key=idempotency_key,
+            body=[str(run.pk), reason],
+        )
         run = progress.lock_run(run.pk)
         if not run.can_be_cancelled:
             return run, False

@@ -24,6 +24,7 @@ class TrackRecord:
     recent: list[Run] = field(default_factory=list)  # oldest first
     succeeded: int = 0
     judged: int = 0
+    finished: int = 0  # those judged and those cancelled
 
     @property
     def last_run(self) -> Run | None:
@@ -60,10 +61,16 @@ def track_records(pipelines: Sequence[Pipeline], *, now: datetime) -> list[Track
     for run in sorted(shown, key=lambda run: run.number):
         records[run.pipeline_id].recent.append(run)
 
-    in_period = Run.objects.filter(pipeline__in=records, created_at__gte=now - _SUCCESS_PERIOD)
-    for pk, succeeded, judged in in_period.values_list("pipeline").annotate(
+    # The bound on created_at lets the index skip old runs. It loses only a run that took over a month.
+    in_period = Run.objects.filter(
+        pipeline__in=records,
+        finished_at__gte=now - _SUCCESS_PERIOD,
+        created_at__gte=now - 2 * _SUCCESS_PERIOD,
+    )
+    for pk, succeeded, judged, finished in in_period.values_list("pipeline").annotate(
         succeeded=Count("status", filter=Q(status=RunStatus.SUCCEEDED)),
         judged=Count("status", filter=Q(status__in=_VERDICTS)),
+        finished=Count("status"),
     ):
-        records[pk].succeeded, records[pk].judged = succeeded, judged
+        records[pk].succeeded, records[pk].judged, records[pk].finished = succeeded, judged, finished
     return list(records.values())

@@ -1,0 +1,140 @@
+"""Runs as the API's messages. The states in `runs.states` have the same names as the API's."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import F, Prefetch, Window, prefetch_related_objects
+from django.db.models.functions import RowNumber
+
+from console.api import messages
+from console.api.fields import duration, timestamp
+from pipelines.spec.plans import AssetPlan
+from runs.gates import Wait
+from runs.graphs import graph_of
+from runs.models import Attempt, Run, Task
+
+MAX_TASKS_IN_A_LIST = 200
+
+
+def run_in_brief(run: Run) -> messages.Run:
+    """Without parameters or tasks."""
+    message = messages.Run(
+        id=str(run.pk),
+        number=run.number,
+        project=run.project.slug,
+        environment=run.environment.name,
+        pipeline=run.pipeline.name,
+        status=messages.RunStatus[run.status.upper()],
+        error_class=run.error_class if run.is_finished else "",
+        cancel_class=run.cancel_class if run.is_finished else "",
+        trigger=messages.Trigger(
+            kind=messages.TriggerKind[run.trigger_kind.upper()], principal=run.principal
+        ),
+        idempotency_key=run.idempotency_key,
+        created_at=timestamp(run.created_at),
+        admitted_at=timestamp(run.admitted_at),
+        started_at=timestamp(run.started_at),
+        finished_at=timestamp(run.finished_at),
+        plane_id=run.plane_id,
+        train=run.train,
+        config_commit=run.commit,
+        config_generation=run.version.generation,
+        task_count=run.task_count,
+    )
+    if run.wait:
+        wait = Wait(**run.wait)
+        message.wait_reason, message.blocking_run_id = wait.reason, wait.blocking_run_id
+        message.hold = _hold(wait) if wait.hold_id else None
+    return message
+
+
+def run_with_parameters(run: Run) -> messages.Run:
+    message = run_in_brief(run)
+    message.parameter_values_cleared_at = timestamp(run.parameters_cleared_at)
+    message.parameters = [
+        messages.RunParameter(
+            name=parameter["name"],
+            type=parameter["type"],
+            value=parameter["value"] or "",
+            source=parameter["source"],
+        )
+        for parameter in run.parameters
+    ]
+    return message
+
+
+def run_in_full(run: Run) -> messages.Run:
+    message = run_with_parameters(run)
+    assets = graph_of(run.version_id).assets
+    attempts = Prefetch("attempts", Attempt.objects.order_by("number"))
+    message.tasks = [
+        _task(task, assets[task.name], list(task.attempts.all()))
+        for task in run.tasks.order_by("position").prefetch_related(attempts)
+    ]
+    return message
+
+
+def listed_runs(runs: Sequence[Run], *, with_tasks: bool = False) -> list[messages.Run]:
+    """In the same number of queries, however many runs and revisions there are."""
+    prefetch_related_objects(runs, "project", "environment", "pipeline", "version")
+    listed = [run_in_brief(run) for run in runs]
+    if with_tasks:
+        tasks = _first_tasks(runs)
+        for run, message in zip(runs, listed, strict=True):
+            assets = {asset.name: asset for asset in run.version.plan.assets}
+            message.tasks = [_task(task, assets[task.name]) for task in tasks[run.pk]]
+    return listed
+
+
+def _first_tasks(runs: Sequence[Run]) -> dict[UUID, list[Task]]:
+    place = Window(RowNumber(), partition_by=F("run"), order_by="position")
+    tasks = Task.objects.filter(run__in=runs).annotate(place=place).filter(place__lte=MAX_TASKS_IN_A_LIST)
+    by_run: dict[UUID, list[Task]] = defaultdict(list)
+    for task in tasks.order_by("position"):
+        by_run[task.run_id].append(task)
+    return by_run
+
+
+def _hold(wait: Wait) -> messages.RunHold:
+    return messages.RunHold(
+        kind=wait.kind,
+        hold_id=wait.hold_id,
+        placed_by=wait.placed_by,
+        reason=wait.hold_reason,
+        expires_at=timestamp(datetime.fromisoformat(wait.expires_at)) if wait.expires_at else None,
+        blocking_run_id=wait.blocking_run_id,
+    )
+
+
+def _task(task: Task, asset: AssetPlan, attempts: Sequence[Attempt] = ()) -> messages.RunTask:
+    return messages.RunTask(
+        key=task.name,
+        name=task.name,
+        depends_on=list(asset.depends_on),
+        status=messages.TaskStatus[task.status.upper()],
+        error_class=task.error_class,
+        max_attempts=asset.retries.max_attempts,
+        timeout=duration(asset.timeout),
+        attempts=[_attempt(attempt) for attempt in attempts],
+    )
+
+
+def _attempt(attempt: Attempt) -> messages.RunAttempt:
+    return messages.RunAttempt(
+        number=attempt.number,
+        status=messages.AttemptStatus[attempt.status.upper()],
+        cause=attempt.cause,
+        queued_at=timestamp(attempt.queued_at),
+        started_at=timestamp(attempt.started_at),
+        finished_at=timestamp(attempt.finished_at),
+        engine=attempt.engine,
+        engine_reason=attempt.engine_reason,
+        error_class=attempt.error_class,
+        error_message=attempt.message,
+        rows_out=attempt.rows,
+        bytes_scanned=attempt.bytes_scanned,
+        cpu_core_seconds=attempt.cpu_core_seconds,
+        peak_memory_bytes=attempt.peak_memory_bytes,
+    )

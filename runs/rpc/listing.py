@@ -1,0 +1,82 @@
+"""ListRuns and its filters."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import NoReturn
+
+from django.db.models import QuerySet
+from protobuf import Enum
+
+from console.accounts.actors import Actor
+from console.accounts.roles import Permission
+from console.api import messages
+from console.api.fields import moment
+from console.api.paging import Pager
+from console.api.targets import named_project
+from console.errors import InvalidArgument, NotFound, PermissionDenied
+from console.projects.queries import get_environment
+from pipelines.models import Pipeline
+from runs.models import Run
+from runs.paging import page_of
+from runs.rpc.describing import listed_runs
+
+
+def list_runs(request: messages.ListRunsRequest, *, actor: Actor, now: datetime) -> messages.ListRunsResponse:
+    runs = _filtered(_in_scope(request, actor), request)
+    if request.storage_rule:
+        _refuse_storage_rule(request, actor)
+    pager = Pager(request)
+    page = page_of(runs, before=pager.after or "", size=pager.size)
+    return messages.ListRunsResponse(
+        runs=listed_runs(page.runs, with_tasks=request.view == messages.RunView.WITH_TASK_STATES),
+        next_page_token=pager.token(page.older) if page.older else "",
+    )
+
+
+def _in_scope(request: messages.ListRunsRequest, actor: Actor) -> QuerySet[Run]:
+    """Filtered by the narrowest name alone, so that the database walks that name's index."""
+    project = named_project(request.project, Permission.READ, actor)
+    environment = get_environment(actor, project.slug, request.environment) if request.environment else None
+    if not request.pipeline:
+        return (environment or project).runs.all()
+    # A pipeline that is no longer declared still has its runs.
+    pipelines = (
+        environment.pipelines if environment else Pipeline.objects.filter(environment__project=project)
+    )
+    named = list(pipelines.filter(name=request.pipeline).values_list("pk", flat=True))
+    if not named:
+        raise NotFound(f"{environment or project} has no pipeline {request.pipeline!r}.")
+    return Run.objects.filter(pipeline__in=named)
+
+
+def _filtered(runs: QuerySet[Run], request: messages.ListRunsRequest) -> QuerySet[Run]:
+    since, until = (None if end is None else moment(end) for end in (request.since, request.until))
+    if since and until and since > until:
+        raise InvalidArgument.of("until", "The time in until must not come before the one in since.")
+    conditions = {
+        "status__in": _words("statuses", request.statuses),
+        "trigger_kind__in": _words("triggers", request.triggers),
+        "principal": request.principal,
+        "created_at__gte": since,
+        "created_at__lt": until,
+    }
+    runs = runs.filter(**{lookup: value for lookup, value in conditions.items() if value})
+    # Nothing makes a backfill or a repair, so no run belongs to one.
+    return runs.none() if request.backfill_id or request.root_run_id else runs
+
+
+def _words(field: str, values: Iterable[Enum]) -> set[str]:
+    words = {value.name.lower() for value in values}
+    if "unspecified" in words:
+        raise InvalidArgument.of(field, f"No run is UNSPECIFIED. Leave {field} out to list every run.")
+    return words
+
+
+def _refuse_storage_rule(request: messages.ListRunsRequest, actor: Actor) -> NoReturn:
+    if not request.environment:
+        raise InvalidArgument.of("environment", "A storage rule is named within an environment. Name it too.")
+    if request.principal:
+        raise InvalidArgument.of("storageRule", "Filter by storageRule or by principal, not by both.")
+    if actor.kind == "service":
+        raise PermissionDenied("A service principal cannot read storage rules. Leave storageRule out.")
+    raise NotFound(f"{request.project}/{request.environment} has no storage rule {request.storage_rule!r}.")

@@ -1,0 +1,82 @@
+"""Pipelines, with what their runs say about them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from django.db.models import QuerySet, Subquery
+
+from console.accounts.actors import Actor
+from console.accounts.roles import Permission
+from console.api import messages
+from console.api.fields import duration, require_fields, timestamp
+from console.api.paging import Pager
+from console.api.targets import named_environment
+from pipelines import queries
+from pipelines.models import Pipeline
+from pipelines.rpc import declared_summary, description
+from runs.models import Attempt, Task
+from runs.states import AttemptStatus, TaskStatus
+from runs.track_records import TrackRecord, track_records
+
+
+def list_pipelines(
+    request: messages.ListPipelinesRequest, *, actor: Actor, now: datetime
+) -> messages.ListPipelinesResponse:
+    environment = named_environment(request.project, request.environment, Permission.READ, actor)
+    pager = Pager(request)
+    pipelines = queries.declared_pipelines(environment).filter(name__gt=pager.after or "")
+    page, token = pager.page(pipelines, lambda pipeline: pipeline.name)
+    summaries = [_summary(record) for record in track_records(page, now=now)]
+    return messages.ListPipelinesResponse(pipelines=summaries, next_page_token=token)
+
+
+def get_pipeline(
+    request: messages.GetPipelineRequest, *, actor: Actor, now: datetime
+) -> messages.GetPipelineResponse:
+    environment = named_environment(request.project, request.environment, Permission.READ, actor)
+    require_fields(request, "name")
+    pipeline = queries.get_pipeline(environment, request.name)
+    (record,) = track_records([pipeline], now=now)
+    return description(pipeline, _summary(record), actor)
+
+
+def list_asset_materializations(
+    request: messages.ListAssetMaterializationsRequest, *, actor: Actor, now: datetime
+) -> messages.ListAssetMaterializationsResponse:
+    environment = named_environment(request.project, request.environment, Permission.READ, actor)
+    require_fields(request, "pipeline")
+    pipeline = queries.get_pipeline(environment, request.pipeline)
+    pager = Pager(request)
+    assets = sorted(asset.name for asset in pipeline.plan.assets if asset.name > (pager.after or ""))
+    page, token = pager.page(assets, lambda name: name)
+    materializations = [
+        messages.AssetMaterialization(
+            asset=write.task.name, run_id=str(write.task.run_id), at=timestamp(write.finished_at)
+        )
+        for write in sorted(_last_writes(pipeline, page), key=lambda write: write.task.name)
+    ]
+    return messages.ListAssetMaterializationsResponse(
+        materializations=materializations, next_page_token=token
+    )
+
+
+def _summary(record: TrackRecord) -> messages.PipelineSummary:
+    summary = declared_summary(record.pipeline)
+    summary.recent_statuses = [
+        messages.RunStatus[run.status.upper()] for run in reversed(record.strip) if run
+    ]
+    summary.succeeded_30d, summary.finished_30d = record.succeeded, record.finished
+    summary.median_duration = duration(record.median_duration)
+    if record.last_run:
+        summary.latest_status = summary.recent_statuses[0]
+        summary.latest_run_at = timestamp(record.last_run.created_at)
+    return summary
+
+
+def _last_writes(pipeline: Pipeline, assets: Sequence[str]) -> QuerySet[Attempt]:
+    # A subquery for each asset stops at its newest success. Grouping would read the pipeline's whole history.
+    succeeded = Task.objects.filter(run__pipeline=pipeline, status=TaskStatus.SUCCEEDED)
+    newest_first = succeeded.order_by("-run__number").values("pk")
+    columns = [Subquery(newest_first.filter(name=name)[:1]) for name in assets]
+    tasks = Pipeline.objects.values_list(*columns).get(pk=pipeline.pk) if columns else ()
+    return Attempt.objects.filter(task__in=tasks, status=AttemptStatus.SUCCEEDED).select_related("task")
