@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from django.db.models import Count
+from django.db.models import Count, Q
 from django.template.defaultfilters import pluralize
 from rich.console import Console
 from rich.text import Text
@@ -10,7 +10,7 @@ from rich.text import Text
 from console.terminal import printable
 from runs.graphs import graph_of
 from runs.models import Attempt, Run
-from runs.states import AttemptStatus, TaskStatus
+from runs.states import UNFINISHED_TASKS, AttemptStatus, TaskStatus
 
 _COLOURS = {"succeeded": "green", "failed": "red", "timed_out": "red", "cancelled": "yellow"}
 
@@ -43,6 +43,23 @@ class Report:
             done = self.run.tasks.filter(status=TaskStatus.SUCCEEDED).count()
             self.live_line.update(Text(f"{done} of {self.run.task_count} done  {', '.join(running)}"))
 
+    def recount(self) -> None:
+        """What has happened so far, for a run that nobody was following."""
+        run = self.run
+        self.say(f"{run} in {run.environment} at {run.commit[:8]}: {run.pk}")
+        self.say(
+            f"Started by {run.started_by} ({run.trigger_kind}) at {run.created_at:%Y-%m-%d %H:%M:%S} UTC."
+        )
+        for parameter in run.parameters:
+            value = "(cleared)" if run.parameters_cleared_at else parameter["value"]
+            self.say(f"  {parameter['name']} = {'NULL' if value is None else value}")
+        self.update()
+        # The others were shown with their last attempt.
+        unreported = Q(status__in=UNFINISHED_TASKS) | Q(attempts=None)
+        for task in run.tasks.filter(unreported).distinct().order_by("position"):
+            self.say(f"  {task.get_status_display().lower():<9}  {task.name}")
+        self.conclude()
+
     def conclude(self) -> None:
         run = self.run
         counts = run.tasks.values_list("status").annotate(count=Count("pk")).order_by("-count")
@@ -50,7 +67,8 @@ class Report:
         took = f" after {_seconds(run.duration)}" if run.duration else ""
         why = f" {run.get_cancel_class_display()}." if run.cancel_class else ""
         self.say(
-            f"{run} {run.get_status_display().lower()}{took}. Tasks: {tasks}.{why}", _COLOURS[run.status]
+            f"{run} {run.get_status_display().lower()}{took}. Tasks: {tasks}.{why}",
+            _COLOURS.get(run.status, ""),
         )
 
     def _show(self, attempt: Attempt) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import CommandParser
 from django.utils import timezone
 from rich.console import Console
@@ -21,6 +22,7 @@ from pipelines.queries import get_pipeline
 from pipelines.tables.actions import reconcile
 from runs import actions, embedded
 from runs.management.reporting import Report
+from runs.models import Run
 from runs.states import RunStatus
 
 _POLL_SECONDS = 0.05
@@ -32,6 +34,9 @@ class Command(HeadraceCommand):
         parser.add_argument("-p", "--parameter", action="append", default=[], metavar="NAME=VALUE")
         parser.add_argument(
             "--asset", action="append", default=[], metavar="NAME", help="only this asset and what it needs"
+        )
+        parser.add_argument(
+            "--json", action="store_true", help="print the API's Run; progress goes to standard error"
         )
         add_target_arguments(parser)
 
@@ -50,20 +55,34 @@ class Command(HeadraceCommand):
             actor=CLI,
             now=timezone.now(),
         )
-        report = Report(run, Console())
-        with ExitStack() as execution, report.live_line:
-            try:
-                report.say(f"Started {run} in {environment} at {run.commit[:8]}.")
-                _follow(report, execution)
-            except KeyboardInterrupt:
-                report.say("Cancelling. Another Ctrl-C leaves without waiting.")
-                actions.cancel_run(
-                    run, reason="Interrupted on the command line", actor=CLI, now=timezone.now()
-                )
-                _follow(report, execution)
-        report.conclude()
+        try:
+            _see_through(Report(run, Console(stderr=options["json"])))
+        finally:
+            # A held run is printed too: its id is how a script finds it again.
+            if options["json"]:
+                self.print_as_json(run)
         if run.status != RunStatus.SUCCEEDED:
             sys.exit(1)
+
+    def print_as_json(self, run: Run) -> None:
+        # Imported here, so that a run without --json does not wait for protobuf to load.
+        from console.api.printing import as_json
+        from runs.rpc.describing import run_in_full
+
+        self.stdout.write(as_json(run_in_full(run)))
+
+
+def _see_through(report: Report) -> None:
+    run = report.run
+    with ExitStack() as execution, report.live_line:
+        try:
+            report.say(f"Started {run} in {run.environment} at {run.commit[:8]}.")
+            _follow(report, execution)
+        except KeyboardInterrupt:
+            report.say("Cancelling. Another Ctrl-C leaves without waiting.")
+            actions.cancel_run(run, reason="Interrupted on the command line", actor=CLI, now=timezone.now())
+            _follow(report, execution)
+    report.conclude()
 
 
 def _follow(report: Report, execution: ExitStack) -> None:
@@ -71,7 +90,7 @@ def _follow(report: Report, execution: ExitStack) -> None:
     report.update()
     while not run.is_finished:
         # Tried every time round: the process that was executing may have gone.
-        if not home_lock.is_ours() and home_lock.take():
+        if settings.IS_EMBEDDED and not home_lock.is_ours() and home_lock.take():
             execution.enter_context(embedded.executing_only(run))
         if home_lock.is_ours() and run.status == RunStatus.HELD:
             raise FailedPrecondition(
