@@ -22,8 +22,10 @@ class Channel(memory.Channel):
 
 class Transport(memory.Transport):
     Channel = Channel
+    cycle: Any
 
-    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, **options: Any) -> None:
+        timeout = options.get("timeout")
         # Cleared before looking, so that a message put in between is not slept through.
         _activity.clear()
         try:

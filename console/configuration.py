@@ -92,9 +92,9 @@ DRAIN_SECONDS = _number("HEADRACE_DRAIN_SECONDS", 600, least=0, most=86400)
 SYNC_SECONDS = _number("HEADRACE_SYNC_SECONDS", 30, least=1, most=86400)
 PROXIES = _number("HEADRACE_PROXIES", 0, least=0, most=10)
 
-DATABASES = {
+DATABASES: dict[str, Any] = {
     "default": _read(
-        "HEADRACE_DATABASE_URL", postgresql_settings, {}, "postgresql://user:password@host/database"
+        "HEADRACE_DATABASE_URL", postgresql_settings, None, "postgresql://user:password@host/database"
     )
     or {
         "ENGINE": "django.db.backends.sqlite3",

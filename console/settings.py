@@ -125,7 +125,7 @@ CELERY_TASK_MODULES = ["pipelines.tables.tasks", "runs.tasks"]
 ADMISSION_GATES = ["holds.gates.emergency_hold", "runs.gates.tables_ready"]
 
 # Each loop has a thread, so a slow git server cannot delay a timeout. Duties give their interval in seconds.
-SCHEDULER_LOOPS = {
+SCHEDULER_LOOPS: dict[str, dict[str, float]] = {
     "runs": {
         "runs.sweeps.enforce_deadlines": 0.5,
         "runs.sweeps.queue_due_retries": 0.5,

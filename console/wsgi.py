@@ -3,9 +3,9 @@
 import errno
 import socket
 
-import waitress
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
+from waitress.server import create_server
 
 from console.errors import FailedPrecondition
 
@@ -28,7 +28,7 @@ def serve(listener: socket.socket) -> None:
     """Returns after Ctrl-C."""
     # A false scheme harms only its sender. A false address would defeat the sign-in throttle.
     forwarded = {"x-forwarded-proto", "x-forwarded-for"} if settings.PROXIES else {"x-forwarded-proto"}
-    server = waitress.create_server(
+    server = create_server(
         WSGIHandler(),
         sockets=[listener],
         threads=_THREADS,

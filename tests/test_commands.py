@@ -171,8 +171,9 @@ def test_pyiceberg_alone_reads_what_a_run_wrote(installation, folder):
     installation.command("run", "sales", cwd=folder.path)
     script = (
         "import sys; from pyiceberg.catalog.sql import SqlCatalog; "
-        f"catalog = SqlCatalog('shop.dev', uri='sqlite:///{installation.home}/lake/shop/dev/catalog.sqlite3'); "
-        "print(catalog.load_table('gold.finance.sales').scan().to_arrow().to_pylist(), 'pipelines' in sys.modules)"
+        f"uri = 'sqlite:///{installation.home}/lake/shop/dev/catalog.sqlite3'; "
+        "table = SqlCatalog('shop.dev', uri=uri).load_table('gold.finance.sales'); "
+        "print(table.scan().to_arrow().to_pylist(), 'pipelines' in sys.modules)"
     )
     installation.program = sys.executable
     assert installation.command("-c", script).stdout == "[{'n': 7}] False\n"

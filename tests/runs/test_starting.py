@@ -161,6 +161,8 @@ def test_a_run_waits_for_its_tables_to_be_created_and_says_so(shop):
 
 
 def test_platform_variables_name_the_run_and_its_environment(shop):
-    sql = "SELECT getvariable('rl_run_id') a, getvariable('rl_environment') b, getvariable('rl_scheduled_for') c"
+    sql = "SELECT " + ", ".join(
+        f"getvariable('rl_{name}') AS {name}" for name in ("run_id", "environment", "scheduled_for")
+    )
     run = shop.pipeline("about", asset("gold.about", sql)).apply().run("about")
     assert shop.rows("FROM gold.about") == [(str(run.pk), "dev", run.created_at)]
