@@ -61,14 +61,17 @@ def forecast(draft: Hold, *, until: datetime) -> Forecast:
         "environment": draft.environment_id,
         "pk": draft.pipeline_id,
     }
-    pipelines = Pipeline.objects.filter(removed_at=None, **{name: pk for name, pk in scope.items() if pk})
+    pipelines = Pipeline.objects.filter(**{name: pk for name, pk in scope.items() if pk})
     in_flight = (RunStatus.ADMITTED, RunStatus.RUNNING)
     outlasted = Q(status__in=WAITING, deadline__lte=until)
-    runs = draft.runs_in_scope().filter(status__in=(*WAITING, *in_flight))
+    # Through the pipelines, because the index on status has them, and a scope's own index has every old run.
+    runs = Run.objects.filter(status__in=(*WAITING, *in_flight), pipeline__in=pipelines)
     counts = runs.aggregate(
         waiting=Count("pk", filter=Q(status__in=WAITING)),
         in_flight=Count("pk", filter=Q(status__in=in_flight)),
         outlasted=Count("pk", filter=outlasted),
     )
     first = runs.filter(outlasted).select_related("pipeline").order_by("deadline")[:_RUNS_NAMED]
-    return Forecast(pipelines=pipelines.count(), first_outlasted=list(first), **counts)
+    return Forecast(
+        pipelines=pipelines.filter(removed_at=None).count(), first_outlasted=list(first), **counts
+    )
