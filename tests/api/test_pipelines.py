@@ -1,8 +1,11 @@
 import hashlib
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 
 from console.api.limits import Limit
@@ -146,3 +149,20 @@ def test_a_request_under_way_takes_a_place_until_it_ends_or_a_minute_passes(engi
             pass
         with limit.counting(engineer, now=now + timedelta(minutes=1)):
             assert LimitedRequest.objects.count() == 1
+
+
+def test_requests_that_race_on_their_own_connections_do_not_pass_the_limit(engineer):
+    limit, together = Limit("reads", per_minute=3, at_once=8), threading.Barrier(8)
+
+    def is_admitted(_):
+        together.wait()
+        try:
+            with limit.counting(engineer, now=timezone.now()):
+                return True
+        except ResourceExhausted:
+            return False
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(8) as threads:
+        assert sum(threads.map(is_admitted, range(8))) == 3
