@@ -1,9 +1,9 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from console.accounts import oauth
 from console.administration import account, audit, groups, pages, people, roles, services
 
-admin = [
+admin: list[URLPattern | URLResolver] = [
     path("", pages.first_tab, name="admin"),
     path("people/", people.people, name="people"),
     path("people/new/", people.new_person, name="new-person"),

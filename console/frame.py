@@ -21,8 +21,10 @@ class Section:
     route: str
     also: tuple[str, ...] = ()  # the routes of the pages below it
     in_environment: bool = True
+    needs: Permission | None = None  # in any project; without it the menu leaves the section out
 
 
+ADMIN = Section("Admin", "settings", "admin", in_environment=False, needs=Permission.MANAGE)
 SECTIONS = (
     Section(
         "Pipelines",
@@ -34,6 +36,7 @@ SECTIONS = (
     Section("Tables", "table-2", "tables", ("table",)),
     Section("Holds", "circle-pause", "holds", ("hold", "place-hold"), in_environment=False),
     Section("Revisions", "git-commit-horizontal", "revisions"),
+    ADMIN,
 )
 
 
@@ -58,11 +61,15 @@ class Frame:
 
     @cached_property
     def section(self) -> Section | None:
+        if self.request.path.startswith(reverse(ADMIN.route)):
+            return ADMIN
         route = self.request.resolver_match and self.request.resolver_match.url_name
         return next((section for section in SECTIONS if route in (section.route, *section.also)), None)
 
     def menu(self) -> Iterator[tuple[Section, str]]:
         for section in SECTIONS:
+            if section.needs and not self.request.actor.can_somewhere(section.needs):
+                continue
             if not section.in_environment:
                 yield section, reverse(section.route)
             elif self.environment:

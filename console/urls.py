@@ -3,6 +3,7 @@ from django.urls import include, path
 
 from console import error_pages, views
 from console.accounts.forms import SignInForm
+from console.accounts.throttling import remembering_the_browser
 
 sign_in = LoginView.as_view(
     template_name="accounts/sign_in.html", authentication_form=SignInForm, redirect_authenticated_user=True
@@ -10,7 +11,7 @@ sign_in = LoginView.as_view(
 
 urlpatterns = [
     path("", views.home, name="home"),
-    path("sign-in/", sign_in, name="sign-in"),
+    path("sign-in/", remembering_the_browser(sign_in), name="sign-in"),
     path("sign-out/", LogoutView.as_view(next_page="sign-in"), name="sign-out"),
     path("theme/", views.choose_theme, name="theme"),
     path("notices/", views.notices, name="notices"),

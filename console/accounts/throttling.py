@@ -5,16 +5,18 @@ strangers. Strangers can fill only their own, even when a proxy gives everyone t
 """
 
 import hashlib
+from collections.abc import Callable
 from datetime import timedelta
+from functools import wraps
 from typing import Any
 
 from axes.models import AccessAttempt
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponseBase
 
 from console.errors import ResourceExhausted
 
-KNOWN_BROWSER_COOKIE = "headrace_browser"
+_KNOWN_BROWSER_COOKIE = "headrace_browser"
 _KNOWN_FOR = timedelta(days=365)
 
 
@@ -32,15 +34,24 @@ def counter_name(request: HttpRequest, credentials: dict[str, Any] | None) -> st
     return f"{_digest(username)}:{'known' if _is_known(request, username) else 'stranger'}"
 
 
-def remember_browser(response: HttpResponse, username: str) -> None:
-    response.set_signed_cookie(
-        KNOWN_BROWSER_COOKIE,
-        _digest(username),
-        max_age=_KNOWN_FOR,
-        secure=settings.SESSION_COOKIE_SECURE,
-        httponly=True,
-        samesite="Lax",
-    )
+def remembering_the_browser(sign_in: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
+    """Wraps the sign-in view. The cookie outlives the session, and signs nobody in."""
+
+    @wraps(sign_in)
+    def view(request: HttpRequest) -> HttpResponseBase:
+        response = sign_in(request)
+        if request.user.is_authenticated:
+            response.set_signed_cookie(
+                _KNOWN_BROWSER_COOKIE,
+                _digest(request.user.get_username()),
+                max_age=_KNOWN_FOR,
+                secure=settings.SESSION_COOKIE_SECURE,
+                httponly=True,
+                samesite="Lax",
+            )
+        return response
+
+    return view
 
 
 def is_locked_out(request: HttpRequest) -> bool:
@@ -56,7 +67,7 @@ def _is_known(request: HttpRequest, username: str) -> bool:
     user = getattr(request, "user", None)
     if user and user.is_authenticated and user.get_username() == username:
         return True
-    return request.get_signed_cookie(KNOWN_BROWSER_COOKIE, "", max_age=_KNOWN_FOR) == _digest(username)
+    return request.get_signed_cookie(_KNOWN_BROWSER_COOKIE, "", max_age=_KNOWN_FOR) == _digest(username)
 
 
 def _digest(username: str) -> str:

@@ -9,7 +9,7 @@ from lucide.templatetags.lucide import lucide
 
 register = template.Library()
 
-# The icon and the tone of each word that a run, task, attempt, revision or hold can have as its status.
+# The icon and the tone of each word that a run, a hold, a token or anything else can have as its status.
 _STATUSES = {
     "pending": ("circle-dashed", "quiet"),
     "queued": ("clock", "quiet"),
@@ -30,6 +30,11 @@ _STATUSES = {
     "in_force": ("circle-pause", "warn"),
     "released": ("circle-play", "quiet"),
     "expired": ("clock", "quiet"),
+    "revoked": ("ban", "quiet"),
+    "disabled": ("ban", "quiet"),
+    "unreadable": ("unplug", "bad"),
+    "alive": ("circle-check", "good"),
+    "lost": ("server-off", "bad"),
 }
 
 
