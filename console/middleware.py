@@ -1,14 +1,14 @@
 from collections.abc import Callable
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils import timezone
 from django_htmx.http import HttpResponseClientRefresh
 
 from console import preferences
 from console.accounts.sessions import actor_of
-from console.error_pages import refused
+from console.error_pages import not_found, refused
 from console.errors import Refusal
 from console.pages import PageRequest
 
@@ -47,6 +47,12 @@ class PageMiddleware:
         last = request.COOKIES.get(preferences.ENVIRONMENT_COOKIE)
         if request.environment and str(request.environment.pk) != last:
             preferences.remember(response, preferences.ENVIRONMENT_COOKIE, str(request.environment.pk))
+
+    def process_view(self, request: PageRequest, view: object, *arguments: object) -> HttpResponse | None:
+        # Pages look up the names in their address, and PostgreSQL refuses a NUL even in a comparison.
+        if "\0" in request.path and getattr(view, "login_required", True):
+            return not_found(request, Http404())
+        return None
 
     def process_exception(self, request: PageRequest, exception: Exception) -> HttpResponse | None:
         return refused(request, exception) if isinstance(exception, Refusal) else None

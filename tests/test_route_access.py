@@ -1,7 +1,7 @@
 """Every console route, tried by every kind of caller. A new route needs a row in ROUTES."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from uuid import uuid4
 
@@ -274,3 +274,9 @@ def test_no_private_route_serves_a_method_that_has_no_row(world):
     ]
     assert untried
     assert [row for row in untried if attempt("owner", row, world)[0].status_code != 405] == []
+
+
+@pytest.mark.parametrize("name", ["shop", "dev", "takings"])
+def test_a_nul_in_an_address_is_not_found(world, name):
+    damaged = [replace(row, path=row.path.replace(name, "%00")) for row in ROUTES if name in row.path]
+    assert {attempt("owner", row, world)[0].status_code for row in damaged} == {404}
