@@ -86,7 +86,8 @@ def measure(installation: Installation, address: str, project: Path, runs: int) 
     for number in range(1, runs + 1):
         for pipeline, timings in seconds.items():
             timings.append(client.time_run(pipeline, number))
-        check = f"SELECT count(*) AS n FROM single.t0 JOIN chain.t{CHAIN - 1} USING (id, round) WHERE round = {number}"
+        both = f"single.t0 JOIN chain.t{CHAIN - 1} USING (id, round)"
+        check = f"SELECT count(*) AS n FROM {both} WHERE round = {number}"
         if installation.query(check, project) != [{"n": ROWS}]:
             sys.exit(f"Run {number} left the wrong rows.")
     return seconds

@@ -8,6 +8,7 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from console import preferences
 from console.accounts.sessions import actor_of
+from console.api import API_PREFIX
 from console.error_pages import not_found, refused
 from console.errors import Refusal
 from console.pages import PageRequest
@@ -32,6 +33,8 @@ class PageMiddleware:
 
     def __call__(self, request: PageRequest) -> HttpResponse:
         request.now, request.environment = timezone.now(), None
+        if request.path_info.startswith(API_PREFIX):
+            return self.get_response(request)  # it finds its own caller, and never answers with a page
         if request.user.is_authenticated:
             request.actor = actor_of(request, now=request.now)
         with timezone.override(preferences.zone_named(request.COOKIES.get(preferences.ZONE_COOKIE, ""))):

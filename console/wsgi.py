@@ -5,8 +5,10 @@ import socket
 
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
+from django.urls import get_resolver
 from waitress.server import create_server
 
+from console.api import calls
 from console.errors import FailedPrecondition
 
 _THREADS = 8
@@ -26,6 +28,9 @@ def listen(host: str, port: int) -> socket.socket:
 
 def serve(listener: socket.socket) -> None:
     """Returns after Ctrl-C."""
+    # Django would load every view, and the API every call, while the first request waited.
+    get_resolver().check()
+    calls.handlers()
     # A false scheme harms only its sender. A false address would defeat the sign-in throttle.
     forwarded = {"x-forwarded-proto", "x-forwarded-for"} if settings.PROXIES else {"x-forwarded-proto"}
     server = create_server(

@@ -1,4 +1,4 @@
-"""SQL that is stored in a plan is shown on the same terms as SQL in a file."""
+"""Showing the SQL that a plan holds: never with a credential in it."""
 
 import json
 from functools import lru_cache
@@ -12,6 +12,8 @@ from console.projects.models import Project
 from pipelines.credentials import holds_credential
 from pipelines.spec.plans import PipelinePlan
 
+_WITHHELD = "The SQL is withheld because it may hold a password or key. Open it in the repository."
+
 # A live page asks about the same statement on every refresh.
 _holds_credential = lru_cache(maxsize=1024)(holds_credential)
 
@@ -20,21 +22,20 @@ def why_withheld(sql: str, actor: Actor, project: Project) -> str:
     """Empty if the actor may read it."""
     if not actor.can(Permission.READ_FILE, project):
         return f"Reading SQL needs {Permission.READ_FILE}. Ask an admin for a role that has it."
-    if _holds_credential(sql):
-        return "The SQL is withheld because it may hold a password or key. Open it in the repository."
-    return ""
+    return _WITHHELD if _holds_credential(sql) else ""
 
 
-def disclosed_spec(plan: PipelinePlan, actor: Actor, project: Project) -> dict[str, Any]:
+def disclosed_spec(plan: PipelinePlan) -> dict[str, Any]:
+    """Inline SQL is part of the specification, which anyone who sees the pipeline may read."""
     spec = json.loads(plan.spec_json)
     for asset in spec.get("assets", ()):
-        if asset.get("sql") and (reason := why_withheld(asset["sql"], actor, project)):
-            asset["sql"] = f"({reason})"
+        if asset.get("sql") and _holds_credential(asset["sql"]):
+            asset["sql"] = f"({_WITHHELD})"
     return spec
 
 
-def spec_as_yaml(plan: PipelinePlan, actor: Actor, project: Project) -> str:
-    spec = disclosed_spec(plan, actor, project)
+def spec_as_yaml(plan: PipelinePlan) -> str:
+    spec = disclosed_spec(plan)
     return yaml.dump(spec, Dumper=_BlockDumper, sort_keys=False, allow_unicode=True, width=110)
 
 

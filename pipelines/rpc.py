@@ -43,14 +43,12 @@ def declared_summary(pipeline: Pipeline) -> messages.PipelineSummary:
     return summary
 
 
-def description(
-    pipeline: Pipeline, summary: messages.PipelineSummary, actor: Actor
-) -> messages.GetPipelineResponse:
+def description(pipeline: Pipeline, summary: messages.PipelineSummary) -> messages.GetPipelineResponse:
     assert pipeline.version is not None
     plan, generation = pipeline.version.plan, pipeline.version.generation
     return messages.GetPipelineResponse(
         pipeline=summary,
-        spec_json=json.dumps(disclosed_spec(plan, actor, pipeline.environment.project), ensure_ascii=False),
+        spec_json=json.dumps(disclosed_spec(plan), ensure_ascii=False),
         source=_source(plan, generation),
         # One transaction stores a declaration and acts on it, so it is never ahead of what was observed.
         observed_generation=generation,

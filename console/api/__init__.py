@@ -1,1 +1,3 @@
 """The RunService over the Connect protocol."""
+
+API_PREFIX = "/runninglake.v1.RunService/"

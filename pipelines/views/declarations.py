@@ -73,7 +73,7 @@ def design(request: PageRequest, slug: str, environment_name: str, name: str) ->
 @require_safe
 def spec(request: PageRequest, slug: str, environment_name: str, name: str) -> HttpResponse:
     pipeline = get_pipeline(enter_environment(request, slug, environment_name), name)
-    text = spec_as_yaml(pipeline.plan, request.actor, pipeline.environment.project)
+    text = spec_as_yaml(pipeline.plan)
     context = {"pipeline": pipeline, "tab": "spec", "lines": highlighted_lines(text, "yaml")}
     return render_page(request, "pipelines/spec.html", context)
 

@@ -37,7 +37,7 @@ def get_pipeline(
     require_fields(request, "name")
     pipeline = queries.get_pipeline(environment, request.name)
     (record,) = track_records([pipeline], now=now)
-    return description(pipeline, _summary(record), actor)
+    return description(pipeline, _summary(record))
 
 
 def list_asset_materializations(

@@ -54,10 +54,10 @@ def test_no_parameters_is_an_empty_answer_and_not_a_missing_one(api, orders):
     assert api.call("GetPipeline", name="plain")["parameters"] == {}
 
 
-def test_inline_sql_is_withheld_from_those_who_may_not_read_files(orders, viewer):
+def test_a_viewer_reads_the_whole_specification(orders, viewer):
     spec = json.loads(Caller.with_token(viewer).call("GetPipeline", name="orders")["specJson"])
     assert spec["assets"][0]["name"] == "gold.orders"
-    assert "SELECT" not in spec["assets"][0]["sql"]
+    assert "SELECT" in spec["assets"][0]["sql"]
 
 
 def test_a_pipeline_that_is_not_ready_says_why(api):

@@ -61,10 +61,10 @@ def test_a_design_loads_no_image_and_links_to_no_script():
     assert "javascript" not in html
 
 
-def test_the_spec_shows_inline_sql_on_the_terms_of_a_file(daily, engineer, viewer):
+def test_the_spec_shows_inline_sql_unless_it_holds_a_credential(daily, engineer, viewer):
     for_engineer, for_viewer = read(engineer, f"{DAILY}/spec/"), read(viewer, f"{DAILY}/spec/")
     assert "in_the_open" in for_engineer
-    assert "in_the_open" not in for_viewer
+    assert "in_the_open" in for_viewer
     assert "open-sesame" not in for_engineer + for_viewer
 
 

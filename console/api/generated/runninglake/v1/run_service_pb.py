@@ -155,7 +155,7 @@ class GetPipelineResponse(Message[_GetPipelineResponseFields]):
             optional runninglake.v1.PipelineSummary pipeline = 1;
             ```
         spec_json:
-            The `spec` of pipeline.yaml. Inline SQL is withheld on the same terms as a file's text.
+            The `spec` of pipeline.yaml. Inline SQL that may hold a credential is withheld.
 
             ```proto
             string spec_json = 2;
