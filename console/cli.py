@@ -10,7 +10,11 @@ COMMANDS = {
     "init": "Write the sample project to a folder",
     "validate": "Check a project's files",
     "run": "Run a pipeline and wait for it",
-    "runs": "List, show or cancel runs, and read their logs",
+    "runs": "List, show, cancel or repair runs, and read their logs",
+    "schedule": "Show, preview, pause or resume a schedule",
+    "backfill": "Run a range of partitions",
+    "partitions": "Show the state of a pipeline's partitions",
+    "triggers": "Show what starts a pipeline, and manage its webhook endpoints",
     "hold": "Place or list emergency holds",
     "query": "Read the tables with SQL",
     "project": "Follow a git repository or a folder",
@@ -19,7 +23,7 @@ COMMANDS = {
     "token": "Create, list or revoke API tokens",
     "web": "Serve the console and the API, in production",
     "worker": "Execute tasks, in production",
-    "scheduler": "Serve timeouts, retries, rescue and syncs, in production",
+    "scheduler": "Serve schedules, triggers, timeouts, retries, rescue and syncs, in production",
 }
 
 
@@ -52,7 +56,7 @@ def main() -> None:
 
 
 def _usage() -> str:
-    commands = "\n".join(f"  {name:<10} {summary}" for name, summary in COMMANDS.items())
+    commands = "\n".join(f"  {name:<11} {summary}" for name, summary in COMMANDS.items())
     return (
         f"usage: headrace COMMAND [options]\n\n{commands}\n\nSee `headrace COMMAND --help` for its options."
     )

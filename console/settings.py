@@ -31,6 +31,9 @@ INSTALLED_APPS = [
     "pipelines",
     "pipelines.tables",
     "runs",
+    "runs.schedules",
+    "runs.backfills",
+    "runs.triggers",
     "holds",
 ]
 
@@ -117,7 +120,7 @@ LOGGING = {
 
 # The lists below are how a lower package reaches a higher one without importing it.
 
-RPC_MODULES = ["pipelines.rpc", "runs.rpc", "holds.rpc"]
+RPC_MODULES = ["pipelines.rpc", "runs.rpc", "runs.schedules.rpc", "runs.backfills.rpc", "holds.rpc"]
 
 CELERY_TASK_MODULES = ["pipelines.tables.tasks", "runs.tasks"]
 
@@ -134,9 +137,13 @@ SCHEDULER_LOOPS: dict[str, dict[str, float]] = {
         "runs.sweeps.admit_waiting_runs": 5,
         "pipelines.tables.actions.resend_pending_tables": 2,
     },
+    "ticks": {"runs.schedules.ticking.fire_due_ticks": 0.25},
+    "triggers": {"runs.triggers.automation.start_eager_runs": 1, "runs.backfills.feeding.feed_backfills": 2},
     "rescue": {"runs.rescue.rescue_lost_attempts": 1},
     "upkeep": {
         "pipelines.actions.sync_all": SYNC_SECONDS,
         "runs.sweeps.clear_old_parameter_values": 3600,
+        "runs.backfills.retention.clear_old_backfills": 3600,
+        "runs.triggers.retention.forget_old_deliveries": 3600,
     },
 }

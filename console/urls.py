@@ -23,6 +23,9 @@ urlpatterns = [
     path("", include("pipelines.urls")),
     path("", include("pipelines.tables.urls")),
     path("", include("runs.urls")),
+    path("", include("runs.schedules.urls")),
+    path("", include("runs.backfills.urls")),
+    path("", include("runs.triggers.urls")),
     path("", include("holds.urls")),
 ]
 

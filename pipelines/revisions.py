@@ -15,6 +15,7 @@ from pipelines.clones import Head
 from pipelines.folders import Tree
 from pipelines.lakes import lake_of
 from pipelines.models import Pipeline, PipelineVersion, Revision, SyncState
+from pipelines.signals import revision_applied
 from pipelines.spec.findings import Finding
 from pipelines.spec.plans import PipelinePlan, ProjectPlan
 from pipelines.tables import actions as tables
@@ -51,6 +52,7 @@ def apply_commit(state: SyncState, head: Head, tree: Tree, *, actor: Actor, now:
             state.applied = revision
             _declare_pipelines(revision, plan, now)
             tables.declare_tables(environment, plan, now=now)
+            revision_applied.send(Revision, environment=environment, now=now)
         state.save()
         action = "revision.apply" if plan else "revision.refuse"
         record(actor, action, environment.project, str(environment), commit=head.commit)

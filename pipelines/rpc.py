@@ -37,9 +37,7 @@ def declared_summary(pipeline: Pipeline) -> messages.PipelineSummary:
     if schedule := plan.schedule:
         summary.cron, summary.timezone, summary.paused = schedule.cron, schedule.timezone, schedule.paused
     if plan.automation:
-        summary.automation = messages.PipelineAutomation(
-            condition=plan.automation.condition, registered=False
-        )
+        summary.automation = messages.PipelineAutomation(condition=plan.automation.condition, registered=True)
     return summary
 
 

@@ -1,24 +1,23 @@
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from datetime import datetime
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Max
 
 from console import idempotency
 from console.accounts.actors import Actor
 from console.accounts.roles import Permission
 from console.audit.actions import record
-from console.errors import FailedPrecondition, InvalidArgument, NotFound
+from console.errors import FailedPrecondition
 from console.text import checked_text
-from pipelines.models import Pipeline, Readiness
-from pipelines.spec.parameters import InvalidValues, resolve_values
-from pipelines.spec.suggestions import did_you_mean
-from runs import admission, progress
-from runs.graphs import Graph, graph_of
-from runs.models import Run, Task
+from pipelines.models import Pipeline
+from runs import admission, planning, progress
+from runs.graphs import graph_of
+from runs.models import Run
+from runs.planning import Trigger
 from runs.states import CancelClass, TriggerKind
+
+BY_HAND = Trigger(TriggerKind.MANUAL)
 
 
 def start_run(
@@ -26,7 +25,8 @@ def start_run(
     *,
     parameters: Mapping[str, str] | None = None,
     assets: Sequence[str] = (),
-    trigger_kind: TriggerKind = TriggerKind.MANUAL,
+    partition_key: str = "",
+    trigger: Trigger = BY_HAND,
     idempotency_key: str = "",
     actor: Actor,
     now: datetime,
@@ -38,15 +38,21 @@ def start_run(
 
     def start() -> UUID:
         current = admission.lock_pipeline(pipeline.pk)
-        run = _plan_run(current, given, asked_for, now)
-        run.trigger_kind, run.idempotency_key = trigger_kind, idempotency_key.strip()
-        run.principal, run.started_by = actor.principal, actor.name
-        _save_with_tasks(run)
-        target = f"{current.environment}/{run}"
-        record(
-            actor, "run.start", project, target, run=str(run.pk), parameters=sorted(given), assets=asked_for
+        planning.require_startable(current)
+        assert current.version_id
+        planning.check_assets(graph_of(current.version_id), asked_for)
+        run = Run(
+            pipeline=current,
+            version_id=current.version_id,
+            commit=current.commit,
+            assets=asked_for,
+            parameters=planning.checked_values(current.plan.parameters, given),
+            partition_key=planning.checked_partition(
+                current.plan, partition_key, trigger.scheduled_for or now
+            ),
+            idempotency_key=idempotency_key.strip(),
         )
-        admission.admit(current, now=now)
+        planning.create_run(run, trigger, actor=actor, now=now)
         return run.pk
 
     run_id, replayed = idempotency.once(
@@ -55,7 +61,7 @@ def start_run(
         project=project.slug,
         call="StartRun",
         key=idempotency_key,
-        body=[pipeline.pk, given, asked_for],
+        body=[pipeline.pk, given, asked_for, partition_key],
     )
     return Run.objects.get(pk=run_id), replayed
 
@@ -108,47 +114,3 @@ def clear_parameter_values(run: Run, *, actor: Actor, now: datetime) -> Run:
         run.change(parameters=cleared, parameters_cleared_at=now)
         record(actor, "run.clear_values", run.project, f"{run.environment}/{run}", run=str(run.pk))
     return run
-
-
-def _plan_run(pipeline: Pipeline, given: Mapping[str, str], assets: list[str], now: datetime) -> Run:
-    if pipeline.removed_at or pipeline.version_id is None:
-        raise NotFound(f"Pipeline {pipeline.name} is no longer declared. Restore its folder to run it.")
-    if pipeline.readiness == Readiness.BLOCKED:
-        raise FailedPrecondition(pipeline.readiness_reason, reason="pipeline_not_ready")
-    try:
-        values = resolve_values(pipeline.plan.parameters, given)
-    except InvalidValues as invalid:
-        fields = {f"parameters.{name}": problem for name, problem in invalid.problems.items()}
-        raise InvalidArgument(str(invalid), fields=fields) from None
-    _check_assets(graph_of(pipeline.version_id), assets)
-    return Run(
-        project=pipeline.environment.project,
-        environment=pipeline.environment,
-        pipeline=pipeline,
-        number=(pipeline.runs.aggregate(last=Max("number"))["last"] or 0) + 1,
-        version_id=pipeline.version_id,
-        commit=pipeline.commit,
-        assets=assets,
-        parameters=[asdict(value) for value in values],
-        created_at=now,
-        deadline=now + pipeline.plan.queue_timeout,
-    )
-
-
-def _check_assets(graph: Graph, assets: list[str]) -> None:
-    for name in assets:
-        if name not in graph.assets:
-            hint = did_you_mean(name, graph.assets) or f"It has {', '.join(graph.order[:10])}."
-            raise InvalidArgument.of("assets", f"The pipeline has no asset {name!r}. {hint}".rstrip())
-
-
-def _save_with_tasks(run: Run) -> None:
-    graph = graph_of(run.version_id)
-    included = graph.with_upstream(run.assets or graph.assets)
-    run.task_count = len(included)
-    run.save(force_insert=True)
-    Task.objects.bulk_create(
-        Task(run=run, name=name, position=position, unmet_dependencies=len(graph.parents[name]))
-        for position, name in enumerate(graph.order)
-        if name in included
-    )

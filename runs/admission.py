@@ -15,9 +15,10 @@ from django.utils.module_loading import import_string
 from console.locks import lock_for_transaction
 from pipelines.models import Pipeline
 from runs import dispatch
+from runs.concurrency import Lanes
 from runs.gates import Wait
 from runs.models import Run
-from runs.states import IN_FLIGHT, UNFINISHED, WAITING, RunStatus, TaskStatus
+from runs.states import UNFINISHED, WAITING, RunStatus, TaskStatus
 
 _LOCK = "admission"
 
@@ -50,17 +51,16 @@ def admit(pipeline: Pipeline, *, now: datetime) -> None:
     unfinished = Run.objects.filter(pipeline=pipeline, status__in=UNFINISHED).select_for_update(no_key=True)
     runs = sorted(unfinished, key=lambda run: run.number)
     gate_wait = _ask_gates(pipeline, now)
-    ahead = next((run for run in runs if run.status in IN_FLIGHT), None)
+    lanes = Lanes(pipeline, runs)
     for run in runs:
         # One past its queueTimeout is about to be cancelled, and must not slip out when a hold ends.
         if run.status not in WAITING or (run.wait and run.deadline and run.deadline <= now):
             continue
-        if wait := gate_wait or (_behind(ahead) if ahead else None):
+        if wait := gate_wait or lanes.why_wait(run):
             _keep_waiting(run, wait)
         else:
             run.change(status=RunStatus.ADMITTED, admitted_at=max(now, run.created_at), wait=None, hold_id="")
-            dispatch.queue_first_attempts(run.tasks.filter(status=TaskStatus.PENDING), now=now)
-        ahead = run
+            dispatch.queue_first_attempts(run, run.tasks.filter(status=TaskStatus.PENDING), now=now)
 
 
 def _ask_gates(pipeline: Pipeline, now: datetime) -> Wait | None:
@@ -68,11 +68,6 @@ def _ask_gates(pipeline: Pipeline, now: datetime) -> Wait | None:
         if wait := import_string(gate)(pipeline, now):
             return wait
     return None
-
-
-def _behind(run: Run) -> Wait:
-    reason = f"Waiting for run #{run.number}, because a pipeline runs once at a time."
-    return Wait("concurrency", reason, run.get_absolute_url(), blocking_run_id=str(run.pk))
 
 
 def _keep_waiting(run: Run, wait: Wait) -> None:

@@ -6,7 +6,7 @@ from django.db.models import QuerySet, Sum
 
 from console import doorbell
 from runs import processes
-from runs.models import Attempt, Process, Task
+from runs.models import Attempt, Process, Run, Task
 from runs.states import AttemptStatus, Cause, TaskStatus
 
 EXECUTE_TASK = "runs.execute_attempt"
@@ -15,12 +15,13 @@ _FIRST_RESEND = timedelta(seconds=2)
 _SLOWEST_RESEND = timedelta(seconds=20)
 
 
-def queue_first_attempts(pending: QuerySet[Task], *, now: datetime) -> bool:
+def queue_first_attempts(run: Run, pending: QuerySet[Task], *, now: datetime) -> bool:
     """Queue those of these tasks that wait for nothing more, and say whether there were any."""
     ready = list(pending.filter(unmet_dependencies=0).order_by("position").values_list("pk", flat=True))
     if ready:
         Task.objects.filter(pk__in=ready).update(status=TaskStatus.QUEUED)
-        _queue([Attempt(task_id=task_id, number=1, cause=Cause.FIRST) for task_id in ready], now)
+        cause = Cause.REPAIR if run.parent_id else Cause.FIRST
+        _queue([Attempt(task_id=task_id, number=1, cause=cause) for task_id in ready], now)
     return bool(ready)
 
 

@@ -36,8 +36,18 @@ class Run(models.Model):
     assets = models.JSONField(default=list)  # those asked for; empty for the whole pipeline
     parameters = models.JSONField(default=list)  # name, type, value and source of each, in name order
     parameters_cleared_at = models.DateTimeField(null=True)
+    partition_key = models.TextField(blank=True)
 
     trigger_kind = models.CharField(max_length=20, choices=TriggerKind)
+    trigger = models.JSONField(default=dict)  # the summary, link and detail of a `planning.Trigger`
+    scheduled_for = models.DateTimeField(null=True)
+    backfill_id = models.UUIDField(null=True, db_index=True)
+    parent = models.ForeignKey(
+        "self", models.PROTECT, null=True, related_name="repairs"
+    )  # the run it repairs
+    root = models.ForeignKey(
+        "self", models.PROTECT, null=True, related_name="+"
+    )  # where a line of repairs began
     principal = models.CharField(max_length=200)
     started_by = models.CharField(max_length=200)
     idempotency_key = models.CharField(max_length=200, blank=True)
@@ -83,6 +93,11 @@ class Run(models.Model):
         return self.status in FINISHED
 
     @property
+    def is_whole(self) -> bool:
+        """Whether it has a task for every asset."""
+        return self.task_count == len(self.plan.assets)
+
+    @property
     def can_be_cancelled(self) -> bool:
         return not self.is_finished and self.status != RunStatus.CANCELLING
 
@@ -113,6 +128,8 @@ class Task(models.Model):
     status = models.CharField(max_length=20, choices=TaskStatus, default=TaskStatus.PENDING)
     error_class = models.CharField(max_length=40, blank=True)
     retry_at = models.DateTimeField(null=True)
+    # For a task that a repair skips: the run in which it succeeded.
+    done_by = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+", db_index=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["run", "name"], name="one_task_per_asset")]
@@ -173,6 +190,37 @@ class LogLine(models.Model):
 
     def __str__(self) -> str:
         return self.text
+
+
+class PartitionResult(models.Model):
+    """How the last run of a partition ended. A cancelled run, or a success of only some assets, is not counted."""
+
+    pipeline = models.ForeignKey(Pipeline, models.CASCADE, related_name="partition_results", db_index=False)
+    key = models.TextField()
+    status = models.CharField(max_length=20, choices=RunStatus)  # succeeded or failed
+    run = models.ForeignKey(Run, models.PROTECT, related_name="+", db_index=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["pipeline", "key"], name="one_result_per_partition")]
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class Materialization(models.Model):
+    """The latest write to a table, recorded together with its task's success."""
+
+    environment = models.ForeignKey(Environment, models.CASCADE, related_name="+", db_index=False)
+    asset = models.CharField(max_length=200)
+    run = models.ForeignKey(Run, models.PROTECT, related_name="+", db_index=False)
+    at = models.DateTimeField()
+    writes = models.BigIntegerField(default=1)  # counts up, so that a watcher need not trust a clock
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["environment", "asset"], name="one_latest_write")]
+
+    def __str__(self) -> str:
+        return self.asset
 
 
 class Process(models.Model):

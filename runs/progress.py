@@ -9,7 +9,8 @@ from django.utils import timezone
 
 from runs import admission, dispatch
 from runs.graphs import graph_of
-from runs.models import Attempt, Run, Task
+from runs.models import Attempt, Materialization, PartitionResult, Run, Task
+from runs.signals import run_finished
 from runs.states import UNFINISHED_TASKS, WAITING, AttemptStatus, CancelClass, RunStatus, Stop, TaskStatus
 
 
@@ -19,6 +20,8 @@ def lock_run(run_id: UUID) -> Run:
 
 def end_task(run: Run, task: Task, status: TaskStatus, error_class: str = "", *, now: datetime) -> None:
     Task.objects.filter(pk=task.pk).update(status=status, error_class=error_class)
+    if status == TaskStatus.SUCCEEDED:
+        _record_write(run, task, now)
     graph = graph_of(run.version_id)
     pending = run.tasks.filter(status=TaskStatus.PENDING)
     if status != TaskStatus.SUCCEEDED:
@@ -26,7 +29,7 @@ def end_task(run: Run, task: Task, status: TaskStatus, error_class: str = "", *,
     elif names := graph.children[task.name]:
         children = pending.filter(name__in=names)
         children.update(unmet_dependencies=F("unmet_dependencies") - 1)
-        if dispatch.queue_first_attempts(children, now=now):
+        if dispatch.queue_first_attempts(run, children, now=now):
             return
     _finish_if_done(run, now)
 
@@ -73,7 +76,27 @@ def _finish_if_done(run: Run, now: datetime) -> None:
 
 def _finish(run: Run, status: RunStatus, error_class: str, now: datetime) -> None:
     run.change(status=status, error_class=error_class, finished_at=now, deadline=None, wait=None, hold_id="")
+    _record_partition(run)
     # Afterwards, because admission's locks come before a run's. If we die first, a sweep does it.
     transaction.on_commit(
         lambda: admission.admit_pipelines([run.pipeline_id], now=timezone.now()), robust=True
     )
+    transaction.on_commit(lambda: run_finished.send(Run, run=run), robust=True)
+
+
+def _record_write(run: Run, task: Task, now: datetime) -> None:
+    latest = Materialization.objects.filter(environment=run.environment_id, asset=task.name)
+    if not latest.update(run=run, at=now, writes=F("writes") + 1):
+        # Two partitions may both be the table's first write.
+        first = Materialization(environment_id=run.environment_id, asset=task.name, run=run, at=now, writes=0)
+        Materialization.objects.bulk_create([first], ignore_conflicts=True)
+        latest.update(run=run, at=now, writes=F("writes") + 1)
+
+
+def _record_partition(run: Run) -> None:
+    succeeded = run.status == RunStatus.SUCCEEDED
+    if run.partition_key and run.status != RunStatus.CANCELLED and (run.is_whole or not succeeded):
+        result = {"status": RunStatus.SUCCEEDED if succeeded else RunStatus.FAILED, "run": run}
+        PartitionResult.objects.update_or_create(
+            pipeline_id=run.pipeline_id, key=run.partition_key, defaults=result
+        )

@@ -13,10 +13,6 @@ from pipelines.spec.tree import is_yaml
 
 # A kind, or a path below its `spec`; `=word` narrows the entry to one value. Each has its remedy.
 FIELDS = {
-    "Pipeline.schedule": "Remove it, and start the pipeline from the console or with `headrace run`.",
-    "Pipeline.partitions": "Remove it, and pass the period as a parameter.",
-    "Pipeline.automation": "Remove it, and start the pipeline after its sources.",
-    "Pipeline.triggers": "Remove it, and start the pipeline from the console or with `headrace run`.",
     "Pipeline.budget": "Remove it.",
     "Pipeline.onQualityFailure": "Remove it.",
     "Pipeline.driftPolicy": "Remove it.",
@@ -48,7 +44,6 @@ FIELDS = {
     "StorageRule": "Remove the file.",
     "Environment": "Remove the file; an environment needs no declaration.",
 }
-VARIABLES = ("rl_partition_key", "rl_partition_start", "rl_partition_end")
 PIPELINE_FOLDERS = ("tests/",)
 
 

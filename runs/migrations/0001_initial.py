@@ -134,6 +134,7 @@ class Migration(migrations.Migration):
                 ("assets", models.JSONField(default=list)),
                 ("parameters", models.JSONField(default=list)),
                 ("parameters_cleared_at", models.DateTimeField(null=True)),
+                ("partition_key", models.TextField(blank=True)),
                 (
                     "trigger_kind",
                     models.CharField(
@@ -151,6 +152,9 @@ class Migration(migrations.Migration):
                         max_length=20,
                     ),
                 ),
+                ("trigger", models.JSONField(default=dict)),
+                ("scheduled_for", models.DateTimeField(null=True)),
+                ("backfill_id", models.UUIDField(db_index=True, null=True)),
                 ("principal", models.CharField(max_length=200)),
                 ("started_by", models.CharField(max_length=200)),
                 ("idempotency_key", models.CharField(blank=True, max_length=200)),
@@ -207,6 +211,15 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "parent",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="repairs",
+                        to="runs.run",
+                    ),
+                ),
+                (
                     "pipeline",
                     models.ForeignKey(
                         db_index=False,
@@ -225,12 +238,100 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "root",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="runs.run",
+                    ),
+                ),
+                (
                     "version",
                     models.ForeignKey(
                         db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
                         to="pipelines.pipelineversion",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="PartitionResult",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.TextField()),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("queued", "Queued"),
+                            ("held", "Held"),
+                            ("admitted", "Admitted"),
+                            ("running", "Running"),
+                            ("cancelling", "Cancelling"),
+                            ("succeeded", "Succeeded"),
+                            ("failed", "Failed"),
+                            ("cancelled", "Cancelled"),
+                            ("timed_out", "Timed out"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                (
+                    "pipeline",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="partition_results",
+                        to="pipelines.pipeline",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="runs.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Materialization",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("asset", models.CharField(max_length=200)),
+                ("at", models.DateTimeField()),
+                ("writes", models.BigIntegerField(default=1)),
+                (
+                    "environment",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="projects.environment",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="runs.run",
                     ),
                 ),
             ],
@@ -263,6 +364,16 @@ class Migration(migrations.Migration):
                 ),
                 ("error_class", models.CharField(blank=True, max_length=40)),
                 ("retry_at", models.DateTimeField(null=True)),
+                (
+                    "done_by",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="runs.run",
+                    ),
+                ),
                 (
                     "run",
                     models.ForeignKey(
@@ -305,6 +416,14 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="run",
             constraint=models.UniqueConstraint(fields=("pipeline", "number"), name="one_run_per_number"),
+        ),
+        migrations.AddConstraint(
+            model_name="partitionresult",
+            constraint=models.UniqueConstraint(fields=("pipeline", "key"), name="one_result_per_partition"),
+        ),
+        migrations.AddConstraint(
+            model_name="materialization",
+            constraint=models.UniqueConstraint(fields=("environment", "asset"), name="one_latest_write"),
         ),
         migrations.AddIndex(
             model_name="task",

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from django.db.models import F, Prefetch, Window, prefetch_related_objects
 from django.db.models.functions import RowNumber
+from protobuf import Oneof
 
 from console.api import messages
 from console.api.fields import duration, timestamp
@@ -14,8 +16,16 @@ from pipelines.spec.plans import AssetPlan
 from runs.gates import Wait
 from runs.graphs import graph_of
 from runs.models import Attempt, Run, Task
+from runs.states import TriggerKind
 
 MAX_TASKS_IN_A_LIST = 200
+
+_DETAILS: dict[str, Any] = {
+    TriggerKind.BACKFILL: messages.BackfillTrigger,
+    TriggerKind.UPSTREAM: messages.UpstreamTrigger,
+    TriggerKind.REPAIR: messages.RepairTrigger,
+    TriggerKind.WEBHOOK: messages.WebhookRunTrigger,
+}
 
 
 def run_in_brief(run: Run) -> messages.Run:
@@ -29,9 +39,10 @@ def run_in_brief(run: Run) -> messages.Run:
         status=messages.RunStatus[run.status.upper()],
         error_class=run.error_class if run.is_finished else "",
         cancel_class=run.cancel_class if run.is_finished else "",
-        trigger=messages.Trigger(
-            kind=messages.TriggerKind[run.trigger_kind.upper()], principal=run.principal
-        ),
+        trigger=_trigger(run),
+        partition_key=run.partition_key,
+        root_run_id=str(run.root_id or ""),
+        parent_run_id=str(run.parent_id or ""),
         idempotency_key=run.idempotency_key,
         created_at=timestamp(run.created_at),
         admitted_at=timestamp(run.admitted_at),
@@ -97,6 +108,17 @@ def _first_tasks(runs: Sequence[Run]) -> dict[UUID, list[Task]]:
     return by_run
 
 
+def _trigger(run: Run) -> messages.Trigger:
+    trigger = messages.Trigger(kind=messages.TriggerKind[run.trigger_kind.upper()], principal=run.principal)
+    if run.trigger_kind == TriggerKind.SCHEDULE:
+        trigger.detail = Oneof(
+            "schedule", messages.ScheduleTrigger(scheduled_for=timestamp(run.scheduled_for))
+        )
+    elif run.trigger_kind in _DETAILS:
+        trigger.detail = Oneof(run.trigger_kind, _DETAILS[run.trigger_kind](**run.trigger["detail"]))
+    return trigger
+
+
 def _hold(wait: Wait) -> messages.RunHold:
     return messages.RunHold(
         kind=wait.kind,
@@ -117,6 +139,7 @@ def _task(task: Task, asset: AssetPlan, attempts: Sequence[Attempt] = ()) -> mes
         error_class=task.error_class,
         max_attempts=asset.retries.max_attempts,
         timeout=duration(asset.timeout),
+        done_by_run_id=str(task.done_by_id or ""),
         attempts=[_attempt(attempt) for attempt in attempts],
     )
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from datetime import datetime
 from typing import NoReturn
+from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from protobuf import Enum
 
 from console.accounts.actors import Actor
@@ -61,8 +62,14 @@ def _filtered(runs: QuerySet[Run], request: messages.ListRunsRequest) -> QuerySe
         "created_at__lt": until,
     }
     runs = runs.filter(**{lookup: value for lookup, value in conditions.items() if value})
-    # Nothing makes a backfill or a repair, so no run belongs to one.
-    return runs.none() if request.backfill_id or request.root_run_id else runs
+    try:
+        if request.backfill_id:
+            runs = runs.filter(backfill_id=UUID(request.backfill_id))
+        if request.root_run_id:
+            runs = runs.filter(Q(root=UUID(request.root_run_id)) | Q(pk=UUID(request.root_run_id)))
+    except ValueError:
+        return runs.none()  # nothing has such an id
+    return runs
 
 
 def _words(field: str, values: Iterable[Enum]) -> set[str]:

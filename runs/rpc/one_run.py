@@ -11,6 +11,7 @@ from console.errors import InvalidArgument, NotFound
 from pipelines.queries import get_pipeline
 from runs import actions, queries
 from runs.models import Run
+from runs.planning import Trigger
 from runs.rpc.describing import run_in_brief, run_in_full, run_with_parameters
 from runs.states import TriggerKind
 
@@ -32,13 +33,12 @@ def start_run(request: messages.StartRunRequest, *, actor: Actor, now: datetime)
     environment = named_environment(request.project, request.environment, Permission.RUN, actor)
     require_fields(request, "pipeline")
     pipeline = get_pipeline(environment, request.pipeline)
-    if request.partition_key:
-        raise InvalidArgument.of("partitionKey", f"{pipeline} has no partitions. Leave partitionKey out.")
     run, replayed = actions.start_run(
         pipeline,
         parameters=dict(request.parameters),
         assets=list(request.assets),
-        trigger_kind=_TRIGGER_KINDS.get(actor.kind, TriggerKind.API),
+        partition_key=request.partition_key,
+        trigger=Trigger(_TRIGGER_KINDS.get(actor.kind, TriggerKind.API)),
         idempotency_key=request.idempotency_key,
         actor=actor,
         now=now,

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from itertools import islice
 
-from pipelines.spec import unsupported
 from pipelines.spec.documents import Text
 from pipelines.spec.findings import Place
 from pipelines.spec.guard import Reference, StatementRefused, inspect_statement
@@ -101,9 +100,6 @@ def _check_statement(sql: str, locate: Locate, asset: Asset, pipeline: PipelineS
 
 def _check_variable(name: str, place: Place, pipeline: PipelineScope) -> None:
     report, partitions = pipeline.report, pipeline.spec.partitions
-    if name in unsupported.VARIABLES:
-        unsupported.refuse(place, f"The variable {name}", "Pass the period as a parameter.", report)
-        return
     known = [*(parameter.name for parameter in pipeline.spec.parameters), *RUN_VARIABLES]
     if partitions:
         known += PARTITION_VARIABLES[:1] if partitions.kind == "static" else PARTITION_VARIABLES

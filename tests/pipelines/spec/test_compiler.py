@@ -179,7 +179,6 @@ def test_the_platform_variables_of_a_run_need_no_declaration():
 
 def test_a_partition_variable_needs_partitions_that_have_it(monkeypatch):
     monkeypatch.setattr(unsupported, "FIELDS", {})
-    monkeypatch.setattr(unsupported, "VARIABLES", ())
     static = "partitions: {kind: static, values: [a]}"
 
     assert rules_of(asset("sql: SELECT getvariable('rl_partition_key')", static)) == []

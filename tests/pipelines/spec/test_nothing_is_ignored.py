@@ -184,11 +184,10 @@ def test_only_iceberg_on_duckdb_is_accepted_in_any_case(table_format, engine):
 @pytest.mark.parametrize(
     "files",
     [
-        asset("sql: SELECT getvariable('rl_partition_key')"),
         asset("sql: FROM read_csv('volume://bronze.pos.landing/a.csv')"),
         pipeline() | beside({"tests/totals.yaml": "given: []"}),
     ],
-    ids=["partition variable", "volume path", "pipeline test"],
+    ids=["volume path", "pipeline test"],
 )
 def test_what_is_unsupported_outside_the_schema_is_refused_too(files):
     assert rules_of(files) == ["not-supported-yet"]

@@ -1217,7 +1217,7 @@ class RunHold(Message[_RunHoldFields]):
         expires_at: Timestamp | None
         blocking_run_id: str
 
-_RunTaskFields: TypeAlias = Literal["key", "name", "depends_on", "status", "error_class", "max_attempts", "timeout", "attempts"]
+_RunTaskFields: TypeAlias = Literal["key", "name", "depends_on", "status", "error_class", "max_attempts", "timeout", "attempts", "done_by_run_id"]
 
 class RunTask(Message[_RunTaskFields]):
     """
@@ -1262,9 +1262,15 @@ class RunTask(Message[_RunTaskFields]):
             ```proto
             repeated runninglake.v1.RunAttempt attempts = 8;
             ```
+        done_by_run_id:
+            For a task that a repair skipped: the run in which it succeeded.
+
+            ```proto
+            string done_by_run_id = 9;
+            ```
     """
 
-    __slots__ = ("key", "name", "depends_on", "status", "error_class", "max_attempts", "timeout", "attempts")
+    __slots__ = ("key", "name", "depends_on", "status", "error_class", "max_attempts", "timeout", "attempts", "done_by_run_id")
 
     if TYPE_CHECKING:
 
@@ -1279,6 +1285,7 @@ class RunTask(Message[_RunTaskFields]):
             max_attempts: int = 0,
             timeout: Duration | None = None,
             attempts: list[RunAttempt] | None = None,
+            done_by_run_id: str = "",
         ) -> None:
             pass
 
@@ -1290,6 +1297,7 @@ class RunTask(Message[_RunTaskFields]):
         max_attempts: int
         timeout: Duration | None
         attempts: list[RunAttempt]
+        done_by_run_id: str
 
 _RunAttemptFields: TypeAlias = Literal["number", "status", "cause", "queued_at", "started_at", "finished_at", "engine", "engine_reason", "error_class", "rows_out", "bytes_scanned", "cpu_core_seconds", "peak_memory_bytes", "error_message"]
 
@@ -1739,6 +1747,8 @@ class StartRunRequest(Message[_StartRunRequestFields]):
             repeated string assets = 6;
             ```
         partition_key:
+            Default: the last complete time partition. Static partitions need a key.
+
             ```proto
             string partition_key = 7;
             ```
@@ -2559,7 +2569,7 @@ class ClearRunParameterValuesResponse(Message[_ClearRunParameterValuesResponseFi
 
         run: Run | None
 
-_RepairRunRequestFields: TypeAlias = Literal["project", "run_id", "mode", "task_keys", "version", "idempotency_key"]
+_RepairRunRequestFields: TypeAlias = Literal["project", "run_id", "mode", "task_keys", "version", "idempotency_key", "validate_only"]
 
 class RepairRunRequest(Message[_RepairRunRequestFields]):
     """
@@ -2577,17 +2587,19 @@ class RepairRunRequest(Message[_RepairRunRequestFields]):
             string run_id = 2;
             ```
         mode:
-            FAILED_AND_DOWNSTREAM or ALL.
+            FAILED_AND_DOWNSTREAM, which is the default, or ALL.
 
             ```proto
             string mode = 3;
             ```
         task_keys:
+            In place of a mode: these tasks, what depends on them, and what they need that did not succeed.
+
             ```proto
             repeated string task_keys = 4;
             ```
         version:
-            CURRENT or ORIGINAL.
+            ORIGINAL, which is the default, or CURRENT.
 
             ```proto
             string version = 5;
@@ -2596,9 +2608,15 @@ class RepairRunRequest(Message[_RepairRunRequestFields]):
             ```proto
             string idempotency_key = 6;
             ```
+        validate_only:
+            Answers with the preview, and starts nothing.
+
+            ```proto
+            bool validate_only = 7;
+            ```
     """
 
-    __slots__ = ("project", "run_id", "mode", "task_keys", "version", "idempotency_key")
+    __slots__ = ("project", "run_id", "mode", "task_keys", "version", "idempotency_key", "validate_only")
 
     if TYPE_CHECKING:
 
@@ -2611,6 +2629,7 @@ class RepairRunRequest(Message[_RepairRunRequestFields]):
             task_keys: list[str] | None = None,
             version: str = "",
             idempotency_key: str = "",
+            validate_only: bool = False,
         ) -> None:
             pass
 
@@ -2620,8 +2639,9 @@ class RepairRunRequest(Message[_RepairRunRequestFields]):
         task_keys: list[str]
         version: str
         idempotency_key: str
+        validate_only: bool
 
-_RepairRunResponseFields: TypeAlias = Literal["run"]
+_RepairRunResponseFields: TypeAlias = Literal["run", "replayed", "rerun_task_keys", "skipped_task_keys", "warnings"]
 
 class RepairRunResponse(Message[_RepairRunResponseFields]):
     """
@@ -2634,9 +2654,27 @@ class RepairRunResponse(Message[_RepairRunResponseFields]):
             ```proto
             optional runninglake.v1.Run run = 1;
             ```
+        replayed:
+            ```proto
+            bool replayed = 2;
+            ```
+        rerun_task_keys:
+            ```proto
+            repeated string rerun_task_keys = 3;
+            ```
+        skipped_task_keys:
+            ```proto
+            repeated string skipped_task_keys = 4;
+            ```
+        warnings:
+            Sentences, such as that an append will add its rows again.
+
+            ```proto
+            repeated string warnings = 5;
+            ```
     """
 
-    __slots__ = ("run",)
+    __slots__ = ("run", "replayed", "rerun_task_keys", "skipped_task_keys", "warnings")
 
     if TYPE_CHECKING:
 
@@ -2644,10 +2682,18 @@ class RepairRunResponse(Message[_RepairRunResponseFields]):
             self,
             *,
             run: Run | None = None,
+            replayed: bool = False,
+            rerun_task_keys: list[str] | None = None,
+            skipped_task_keys: list[str] | None = None,
+            warnings: list[str] | None = None,
         ) -> None:
             pass
 
         run: Run | None
+        replayed: bool
+        rerun_task_keys: list[str]
+        skipped_task_keys: list[str]
+        warnings: list[str]
 
 _HoldFields: TypeAlias = Literal["id", "kind", "reason", "scope", "project", "environment", "pipeline", "placed_by", "placed_at", "expires_at", "cancel_active", "active", "released_at", "released_by", "release_reason"]
 
@@ -3125,7 +3171,7 @@ class GetPipelineScheduleResponse(Message[_GetPipelineScheduleResponseFields]):
 
         schedule: PipelineSchedule | None
 
-_PipelineScheduleFields: TypeAlias = Literal["pipeline"]
+_PipelineScheduleFields: TypeAlias = Literal["pipeline", "state", "reason", "cron", "timezone", "description", "catchup", "overlap", "max_concurrent_runs", "max_queued_runs", "delay", "paused_in_git", "paused_override", "next_run_at", "next_fires"]
 
 class PipelineSchedule(Message[_PipelineScheduleFields]):
     """
@@ -3138,9 +3184,75 @@ class PipelineSchedule(Message[_PipelineScheduleFields]):
             ```proto
             string pipeline = 1;
             ```
+        state:
+            active, paused, or none for a pipeline without a schedule.
+
+            ```proto
+            string state = 2;
+            ```
+        reason:
+            Why it is in that state, as a sentence.
+
+            ```proto
+            string reason = 3;
+            ```
+        cron:
+            ```proto
+            string cron = 4;
+            ```
+        timezone:
+            ```proto
+            string timezone = 5;
+            ```
+        description:
+            The cron in words.
+
+            ```proto
+            string description = 6;
+            ```
+        catchup:
+            ```proto
+            string catchup = 7;
+            ```
+        overlap:
+            ```proto
+            string overlap = 8;
+            ```
+        max_concurrent_runs:
+            ```proto
+            int32 max_concurrent_runs = 9;
+            ```
+        max_queued_runs:
+            ```proto
+            int32 max_queued_runs = 10;
+            ```
+        delay:
+            The delay that this pipeline's jitter adds to every fire.
+
+            ```proto
+            optional google.protobuf.Duration delay = 11;
+            ```
+        paused_in_git:
+            ```proto
+            bool paused_in_git = 12;
+            ```
+        paused_override:
+            Set while someone's choice overrides git's.
+
+            ```proto
+            optional bool paused_override = 13;
+            ```
+        next_run_at:
+            ```proto
+            optional google.protobuf.Timestamp next_run_at = 14;
+            ```
+        next_fires:
+            ```proto
+            repeated runninglake.v1.ScheduleFire next_fires = 15;
+            ```
     """
 
-    __slots__ = ("pipeline",)
+    __slots__ = ("pipeline", "state", "reason", "cron", "timezone", "description", "catchup", "overlap", "max_concurrent_runs", "max_queued_runs", "delay", "paused_in_git", "paused_override", "next_run_at", "next_fires")
 
     if TYPE_CHECKING:
 
@@ -3148,12 +3260,40 @@ class PipelineSchedule(Message[_PipelineScheduleFields]):
             self,
             *,
             pipeline: str = "",
+            state: str = "",
+            reason: str = "",
+            cron: str = "",
+            timezone: str = "",
+            description: str = "",
+            catchup: str = "",
+            overlap: str = "",
+            max_concurrent_runs: int = 0,
+            max_queued_runs: int = 0,
+            delay: Duration | None = None,
+            paused_in_git: bool = False,
+            paused_override: bool | None = None,
+            next_run_at: Timestamp | None = None,
+            next_fires: list[ScheduleFire] | None = None,
         ) -> None:
             pass
 
         pipeline: str
+        state: str
+        reason: str
+        cron: str
+        timezone: str
+        description: str
+        catchup: str
+        overlap: str
+        max_concurrent_runs: int
+        max_queued_runs: int
+        delay: Duration | None
+        paused_in_git: bool
+        paused_override: bool
+        next_run_at: Timestamp | None
+        next_fires: list[ScheduleFire]
 
-_PreviewScheduleRequestFields: TypeAlias = Literal["project", "cron", "timezone", "count"]
+_PreviewScheduleRequestFields: TypeAlias = Literal["project", "cron", "timezone", "count", "after"]
 
 class PreviewScheduleRequest(Message[_PreviewScheduleRequestFields]):
     """
@@ -3175,12 +3315,20 @@ class PreviewScheduleRequest(Message[_PreviewScheduleRequestFields]):
             string timezone = 3;
             ```
         count:
+            From 1 to 100. Default 5.
+
             ```proto
             int32 count = 4;
             ```
+        after:
+            Default: now.
+
+            ```proto
+            optional google.protobuf.Timestamp after = 5;
+            ```
     """
 
-    __slots__ = ("project", "cron", "timezone", "count")
+    __slots__ = ("project", "cron", "timezone", "count", "after")
 
     if TYPE_CHECKING:
 
@@ -3191,6 +3339,7 @@ class PreviewScheduleRequest(Message[_PreviewScheduleRequestFields]):
             cron: str = "",
             timezone: str = "",
             count: int = 0,
+            after: Timestamp | None = None,
         ) -> None:
             pass
 
@@ -3198,8 +3347,9 @@ class PreviewScheduleRequest(Message[_PreviewScheduleRequestFields]):
         cron: str
         timezone: str
         count: int
+        after: Timestamp | None
 
-_PreviewScheduleResponseFields: TypeAlias = Literal["fires"]
+_PreviewScheduleResponseFields: TypeAlias = Literal["fires", "description"]
 
 class PreviewScheduleResponse(Message[_PreviewScheduleResponseFields]):
     """
@@ -3212,9 +3362,15 @@ class PreviewScheduleResponse(Message[_PreviewScheduleResponseFields]):
             ```proto
             repeated runninglake.v1.ScheduleFire fires = 1;
             ```
+        description:
+            The cron in words. With both day fields set, it says whether either or both must match.
+
+            ```proto
+            string description = 2;
+            ```
     """
 
-    __slots__ = ("fires",)
+    __slots__ = ("fires", "description")
 
     if TYPE_CHECKING:
 
@@ -3222,10 +3378,12 @@ class PreviewScheduleResponse(Message[_PreviewScheduleResponseFields]):
             self,
             *,
             fires: list[ScheduleFire] | None = None,
+            description: str = "",
         ) -> None:
             pass
 
         fires: list[ScheduleFire]
+        description: str
 
 _ScheduleFireFields: TypeAlias = Literal["at"]
 
@@ -3341,7 +3499,7 @@ class ListScheduleTicksResponse(Message[_ListScheduleTicksResponseFields]):
         ticks: list[ScheduleTick]
         next_page_token: str
 
-_ScheduleTickFields: TypeAlias = Literal["scheduled_for", "outcome", "reason"]
+_ScheduleTickFields: TypeAlias = Literal["scheduled_for", "outcome", "reason", "run_id", "blocking_run_id", "decided_at"]
 
 class ScheduleTick(Message[_ScheduleTickFields]):
     """
@@ -3362,9 +3520,23 @@ class ScheduleTick(Message[_ScheduleTickFields]):
             ```proto
             string reason = 3;
             ```
+        run_id:
+            The run that it started, or else the one that was in its way.
+
+            ```proto
+            string run_id = 4;
+            ```
+        blocking_run_id:
+            ```proto
+            string blocking_run_id = 5;
+            ```
+        decided_at:
+            ```proto
+            optional google.protobuf.Timestamp decided_at = 6;
+            ```
     """
 
-    __slots__ = ("scheduled_for", "outcome", "reason")
+    __slots__ = ("scheduled_for", "outcome", "reason", "run_id", "blocking_run_id", "decided_at")
 
     if TYPE_CHECKING:
 
@@ -3374,14 +3546,20 @@ class ScheduleTick(Message[_ScheduleTickFields]):
             scheduled_for: Timestamp | None = None,
             outcome: str = "",
             reason: str = "",
+            run_id: str = "",
+            blocking_run_id: str = "",
+            decided_at: Timestamp | None = None,
         ) -> None:
             pass
 
         scheduled_for: Timestamp | None
         outcome: str
         reason: str
+        run_id: str
+        blocking_run_id: str
+        decided_at: Timestamp | None
 
-_BackfillFields: TypeAlias = Literal["id", "pipeline", "status"]
+_BackfillFields: TypeAlias = Literal["id", "pipeline", "status", "environment", "from", "to", "max_concurrent", "counts", "estimate", "estimate_digest", "principal", "created_at", "finished_at", "wait_reason"]
 
 class Backfill(Message[_BackfillFields]):
     """
@@ -3399,12 +3577,62 @@ class Backfill(Message[_BackfillFields]):
             string pipeline = 2;
             ```
         status:
+            draft, running, succeeded, failed or cancelled.
+
             ```proto
             string status = 3;
             ```
+        environment:
+            ```proto
+            string environment = 4;
+            ```
+        from_:
+            The first and the last of its partitions. ListPartitions has them all.
+
+            ```proto
+            string from = 5;
+            ```
+        to:
+            ```proto
+            string to = 6;
+            ```
+        max_concurrent:
+            ```proto
+            int32 max_concurrent = 7;
+            ```
+        counts:
+            ```proto
+            optional runninglake.v1.BackfillCounts counts = 8;
+            ```
+        estimate:
+            ```proto
+            optional runninglake.v1.BackfillEstimate estimate = 9;
+            ```
+        estimate_digest:
+            ```proto
+            string estimate_digest = 10;
+            ```
+        principal:
+            ```proto
+            string principal = 11;
+            ```
+        created_at:
+            ```proto
+            optional google.protobuf.Timestamp created_at = 12;
+            ```
+        finished_at:
+            ```proto
+            optional google.protobuf.Timestamp finished_at = 13;
+            ```
+        wait_reason:
+            Why a running backfill is creating no run, as a sentence.
+
+            ```proto
+            string wait_reason = 14;
+            ```
     """
 
-    __slots__ = ("id", "pipeline", "status")
+    __slots__ = ("id", "pipeline", "status", "environment", "from_", "to", "max_concurrent", "counts", "estimate", "estimate_digest", "principal", "created_at", "finished_at", "wait_reason")
 
     if TYPE_CHECKING:
 
@@ -3414,12 +3642,136 @@ class Backfill(Message[_BackfillFields]):
             id: str = "",
             pipeline: str = "",
             status: str = "",
+            environment: str = "",
+            from_: str = "",
+            to: str = "",
+            max_concurrent: int = 0,
+            counts: BackfillCounts | None = None,
+            estimate: BackfillEstimate | None = None,
+            estimate_digest: str = "",
+            principal: str = "",
+            created_at: Timestamp | None = None,
+            finished_at: Timestamp | None = None,
+            wait_reason: str = "",
         ) -> None:
             pass
 
         id: str
         pipeline: str
         status: str
+        environment: str
+        from_: str
+        to: str
+        max_concurrent: int
+        counts: BackfillCounts | None
+        estimate: BackfillEstimate | None
+        estimate_digest: str
+        principal: str
+        created_at: Timestamp | None
+        finished_at: Timestamp | None
+        wait_reason: str
+
+_BackfillCountsFields: TypeAlias = Literal["total", "pending", "running", "succeeded", "failed", "cancelled"]
+
+class BackfillCounts(Message[_BackfillCountsFields]):
+    """
+    ```proto
+    message runninglake.v1.BackfillCounts
+    ```
+
+    Attributes:
+        total:
+            ```proto
+            int32 total = 1;
+            ```
+        pending:
+            ```proto
+            int32 pending = 2;
+            ```
+        running:
+            ```proto
+            int32 running = 3;
+            ```
+        succeeded:
+            ```proto
+            int32 succeeded = 4;
+            ```
+        failed:
+            ```proto
+            int32 failed = 5;
+            ```
+        cancelled:
+            ```proto
+            int32 cancelled = 6;
+            ```
+    """
+
+    __slots__ = ("total", "pending", "running", "succeeded", "failed", "cancelled")
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            total: int = 0,
+            pending: int = 0,
+            running: int = 0,
+            succeeded: int = 0,
+            failed: int = 0,
+            cancelled: int = 0,
+        ) -> None:
+            pass
+
+        total: int
+        pending: int
+        running: int
+        succeeded: int
+        failed: int
+        cancelled: int
+
+_BackfillEstimateFields: TypeAlias = Literal["duration", "basis", "warnings"]
+
+class BackfillEstimate(Message[_BackfillEstimateFields]):
+    """
+    ```proto
+    message runninglake.v1.BackfillEstimate
+    ```
+
+    Attributes:
+        duration:
+            Unset if no past run gives a basis.
+
+            ```proto
+            optional google.protobuf.Duration duration = 1;
+            ```
+        basis:
+            What it was worked out from, as a sentence.
+
+            ```proto
+            string basis = 2;
+            ```
+        warnings:
+            ```proto
+            repeated string warnings = 3;
+            ```
+    """
+
+    __slots__ = ("duration", "basis", "warnings")
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            duration: Duration | None = None,
+            basis: str = "",
+            warnings: list[str] | None = None,
+        ) -> None:
+            pass
+
+        duration: Duration | None
+        basis: str
+        warnings: list[str]
 
 _BackfillPartitionFields: TypeAlias = Literal["key", "status", "run_id"]
 
@@ -3461,7 +3813,7 @@ class BackfillPartition(Message[_BackfillPartitionFields]):
         status: str
         run_id: str
 
-_StartBackfillRequestFields: TypeAlias = Literal["project", "environment", "pipeline", "idempotency_key", "validate_only"]
+_StartBackfillRequestFields: TypeAlias = Literal["project", "environment", "pipeline", "idempotency_key", "validate_only", "from", "to", "partition_keys", "parameters", "max_concurrent", "only"]
 
 class StartBackfillRequest(Message[_StartBackfillRequestFields]):
     """
@@ -3487,12 +3839,44 @@ class StartBackfillRequest(Message[_StartBackfillRequestFields]):
             string idempotency_key = 4;
             ```
         validate_only:
+            Saves a draft for ConfirmBackfill.
+
             ```proto
             bool validate_only = 5;
             ```
+        from_:
+            A range of keys, both included. Give it or `partition_keys`.
+
+            ```proto
+            string from = 6;
+            ```
+        to:
+            ```proto
+            string to = 7;
+            ```
+        partition_keys:
+            ```proto
+            repeated string partition_keys = 8;
+            ```
+        parameters:
+            ```proto
+            map<string, string> parameters = 9;
+            ```
+        max_concurrent:
+            Takes the place of the schedule's maxConcurrentRuns for this backfill's runs.
+
+            ```proto
+            int32 max_concurrent = 10;
+            ```
+        only:
+            missing, failed or both. Empty takes every partition named.
+
+            ```proto
+            repeated string only = 11;
+            ```
     """
 
-    __slots__ = ("project", "environment", "pipeline", "idempotency_key", "validate_only")
+    __slots__ = ("project", "environment", "pipeline", "idempotency_key", "validate_only", "from_", "to", "partition_keys", "parameters", "max_concurrent", "only")
 
     if TYPE_CHECKING:
 
@@ -3504,6 +3888,12 @@ class StartBackfillRequest(Message[_StartBackfillRequestFields]):
             pipeline: str = "",
             idempotency_key: str = "",
             validate_only: bool = False,
+            from_: str = "",
+            to: str = "",
+            partition_keys: list[str] | None = None,
+            parameters: dict[str, str] | None = None,
+            max_concurrent: int = 0,
+            only: list[str] | None = None,
         ) -> None:
             pass
 
@@ -3512,8 +3902,14 @@ class StartBackfillRequest(Message[_StartBackfillRequestFields]):
         pipeline: str
         idempotency_key: str
         validate_only: bool
+        from_: str
+        to: str
+        partition_keys: list[str]
+        parameters: dict[str, str]
+        max_concurrent: int
+        only: list[str]
 
-_StartBackfillResponseFields: TypeAlias = Literal["backfill"]
+_StartBackfillResponseFields: TypeAlias = Literal["backfill", "replayed"]
 
 class StartBackfillResponse(Message[_StartBackfillResponseFields]):
     """
@@ -3526,9 +3922,13 @@ class StartBackfillResponse(Message[_StartBackfillResponseFields]):
             ```proto
             optional runninglake.v1.Backfill backfill = 1;
             ```
+        replayed:
+            ```proto
+            bool replayed = 2;
+            ```
     """
 
-    __slots__ = ("backfill",)
+    __slots__ = ("backfill", "replayed")
 
     if TYPE_CHECKING:
 
@@ -3536,10 +3936,12 @@ class StartBackfillResponse(Message[_StartBackfillResponseFields]):
             self,
             *,
             backfill: Backfill | None = None,
+            replayed: bool = False,
         ) -> None:
             pass
 
         backfill: Backfill | None
+        replayed: bool
 
 _ConfirmBackfillRequestFields: TypeAlias = Literal["project", "backfill_id", "estimate_digest"]
 
@@ -4244,7 +4646,7 @@ class RunView(Enum):
 
 
 _DESC = file_desc(
-    b'\n runninglake/v1/run_service.proto\x12\x0erunninglake.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto"\x8e\x01\n\x14ListPipelinesRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1b\n\tpage_size\x18\x03 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x04 \x01(\tR\tpageToken"~\n\x15ListPipelinesResponse\x12=\n\tpipelines\x18\x01 \x03(\x0b2\x1f.runninglake.v1.PipelineSummaryR\tpipelines\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"d\n\x12GetPipelineRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x12\n\x04name\x18\x03 \x01(\tR\x04name"\x83\x03\n\x13GetPipelineResponse\x12;\n\x08pipeline\x18\x01 \x01(\x0b2\x1f.runninglake.v1.PipelineSummaryR\x08pipeline\x12\x1b\n\tspec_json\x18\x02 \x01(\tR\x08specJson\x126\n\x06source\x18\x03 \x01(\x0b2\x1e.runninglake.v1.PipelineSourceR\x06source\x124\n\x13observed_generation\x18\x04 \x01(\x03H\x00R\x12observedGeneration\x88\x01\x01\x12B\n\nparameters\x18\x05 \x01(\x0b2".runninglake.v1.PipelineParametersR\nparameters\x12H\n\nautomation\x18\x06 \x01(\x0b2(.runninglake.v1.PipelineAutomationDetailR\nautomationB\x16\n\x14_observed_generation"\xb9\x05\n\x0fPipelineSummary\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n\x05owner\x18\x02 \x01(\tR\x05owner\x12\x16\n\x06paused\x18\x03 \x01(\x08R\x06paused\x12\x12\n\x04cron\x18\x04 \x01(\tR\x04cron\x12\x1a\n\x08timezone\x18\x05 \x01(\tR\x08timezone\x12:\n\x0bnext_run_at\x18\x06 \x01(\x0b2\x1a.google.protobuf.TimestampR\tnextRunAt\x12B\n\x0frecent_statuses\x18\x07 \x03(\x0e2\x19.runninglake.v1.RunStatusR\x0erecentStatuses\x12>\n\rlatest_status\x18\x08 \x01(\x0e2\x19.runninglake.v1.RunStatusR\x0clatestStatus\x12>\n\rlatest_run_at\x18\t \x01(\x0b2\x1a.google.protobuf.TimestampR\x0blatestRunAt\x12(\n\rsucceeded_30d\x18\n \x01(\x05H\x00R\x0csucceeded30d\x88\x01\x01\x12&\n\x0cfinished_30d\x18\x0b \x01(\x05H\x01R\x0bfinished30d\x88\x01\x01\x12B\n\x0fmedian_duration\x18\x0c \x01(\x0b2\x19.google.protobuf.DurationR\x0emedianDuration\x12\x14\n\x05ready\x18\r \x01(\x08R\x05ready\x12!\n\x0cready_reason\x18\x0e \x01(\tR\x0breadyReason\x12B\n\nautomation\x18\x0f \x01(\x0b2".runninglake.v1.PipelineAutomationR\nautomationB\x10\n\x0e_succeeded_30dB\x0f\n\r_finished_30d"f\n\x12PipelineAutomation\x12\x1c\n\tcondition\x18\x01 \x01(\tR\tcondition\x12#\n\nregistered\x18\x02 \x01(\x08H\x00R\nregistered\x88\x01\x01B\r\n\x0b_registered"\xee\x01\n\x18PipelineAutomationDetail\x12\x18\n\x07watches\x18\x01 \x03(\tR\x07watches\x12+\n\x11watches_defaulted\x18\x02 \x01(\x08R\x10watchesDefaulted\x12\x1e\n\nunresolved\x18\x03 \x03(\tR\nunresolved\x125\n\x08debounce\x18\x04 \x01(\x0b2\x19.google.protobuf.DurationR\x08debounce\x124\n\x08max_wait\x18\x05 \x01(\x0b2\x19.google.protobuf.DurationR\x07maxWait"W\n\x12PipelineParameters\x12A\n\nparameters\x18\x01 \x03(\x0b2!.runninglake.v1.PipelineParameterR\nparameters"\xfd\x02\n\x11PipelineParameter\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n\x04type\x18\x02 \x01(\tR\x04type\x12 \n\x0bdescription\x18\x03 \x01(\tR\x0bdescription\x12\x1a\n\x08required\x18\x04 \x01(\x08R\x08required\x12(\n\rdefault_value\x18\x05 \x01(\tH\x00R\x0cdefaultValue\x88\x01\x01\x12"\n\nmax_length\x18\x06 \x01(\x05H\x01R\tmaxLength\x88\x01\x01\x12\x18\n\x07pattern\x18\x07 \x01(\tR\x07pattern\x12\x15\n\x03min\x18\x08 \x01(\tH\x02R\x03min\x88\x01\x01\x12\x15\n\x03max\x18\t \x01(\tH\x03R\x03max\x88\x01\x01\x12\x19\n\x05scale\x18\n \x01(\x05H\x04R\x05scale\x88\x01\x01\x12\x16\n\x06values\x18\x0b \x03(\tR\x06valuesB\x10\n\x0e_default_valueB\r\n\x0b_max_lengthB\x06\n\x04_minB\x06\n\x04_maxB\x08\n\x06_scale"\x98\x01\n\x0ePipelineSource\x12\x16\n\x06digest\x18\x01 \x01(\tR\x06digest\x12\x1e\n\ngeneration\x18\x02 \x01(\x03R\ngeneration\x122\n\x05files\x18\x03 \x03(\x0b2\x1c.runninglake.v1.PipelineFileR\x05files\x12\x1a\n\x08warnings\x18\x04 \x03(\tR\x08warnings"\xdb\x01\n\x0cPipelineFile\x12\x12\n\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n\x04role\x18\x02 \x01(\tR\x04role\x12"\n\nsize_bytes\x18\x03 \x01(\x03H\x00R\tsizeBytes\x88\x01\x01\x12\x16\n\x06sha256\x18\x04 \x01(\tR\x06sha256\x12\x17\n\x07used_by\x18\x05 \x03(\tR\x06usedBy\x12\x18\n\x07problem\x18\x06 \x01(\tR\x07problem\x12%\n\x0egenerated_from\x18\x07 \x01(\tR\rgeneratedFromB\r\n\x0b_size_bytes"\x94\x01\n\x16GetPipelineFileRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x12\n\x04name\x18\x03 \x01(\tR\x04name\x12\x12\n\x04path\x18\x04 \x01(\tR\x04path\x12\x16\n\x06sha256\x18\x05 \x01(\tR\x06sha256"j\n\x17GetPipelineFileResponse\x12\x18\n\x07content\x18\x01 \x01(\tR\x07content\x12\x16\n\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x1d\n\ncommit_sha\x18\x03 \x01(\tR\tcommitSha"\xb6\x01\n ListAssetMaterializationsRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x03 \x01(\tR\x08pipeline\x12\x1b\n\tpage_size\x18\x04 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x05 \x01(\tR\tpageToken"\x9d\x01\n!ListAssetMaterializationsResponse\x12P\n\x10materializations\x18\x01 \x03(\x0b2$.runninglake.v1.AssetMaterializationR\x10materializations\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"o\n\x14AssetMaterialization\x12\x14\n\x05asset\x18\x01 \x01(\tR\x05asset\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId\x12*\n\x02at\x18\x03 \x01(\x0b2\x1a.google.protobuf.TimestampR\x02at"\x91\t\n\x03Run\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n\x07project\x18\x02 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x03 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x04 \x01(\tR\x08pipeline\x121\n\x06status\x18\x05 \x01(\x0e2\x19.runninglake.v1.RunStatusR\x06status\x12\x1f\n\x0berror_class\x18\x06 \x01(\tR\nerrorClass\x12!\n\x0ccancel_class\x18\x07 \x01(\tR\x0bcancelClass\x121\n\x07trigger\x18\x08 \x01(\x0b2\x17.runninglake.v1.TriggerR\x07trigger\x12\'\n\x0fidempotency_key\x18\t \x01(\tR\x0eidempotencyKey\x12<\n\nparameters\x18\n \x03(\x0b2\x1c.runninglake.v1.RunParameterR\nparameters\x129\n\ncreated_at\x18\x0b \x01(\x0b2\x1a.google.protobuf.TimestampR\tcreatedAt\x12;\n\x0badmitted_at\x18\x0c \x01(\x0b2\x1a.google.protobuf.TimestampR\nadmittedAt\x129\n\nstarted_at\x18\r \x01(\x0b2\x1a.google.protobuf.TimestampR\tstartedAt\x12;\n\x0bfinished_at\x18\x0e \x01(\x0b2\x1a.google.protobuf.TimestampR\nfinishedAt\x12+\n\x04hold\x18\x0f \x01(\x0b2\x17.runninglake.v1.RunHoldR\x04hold\x12\x19\n\x08plane_id\x18\x10 \x01(\tR\x07planeId\x12\x14\n\x05train\x18\x11 \x01(\tR\x05train\x12#\n\rconfig_commit\x18\x12 \x01(\tR\x0cconfigCommit\x12+\n\x11config_generation\x18\x13 \x01(\x03R\x10configGeneration\x12\x1e\n\x0broot_run_id\x18\x14 \x01(\tR\trootRunId\x12"\n\rparent_run_id\x18\x15 \x01(\tR\x0bparentRunId\x12-\n\x05tasks\x18\x16 \x03(\x0b2\x17.runninglake.v1.RunTaskR\x05tasks\x12\x1d\n\ntask_count\x18\x17 \x01(\x05R\ttaskCount\x12Y\n\x1bparameter_values_cleared_at\x18\x18 \x01(\x0b2\x1a.google.protobuf.TimestampR\x18parameterValuesClearedAt\x12#\n\rpartition_key\x18\x19 \x01(\tR\x0cpartitionKey\x12\x16\n\x06number\x18\x1a \x01(\x05R\x06number\x12\x1f\n\x0bwait_reason\x18\x1b \x01(\tR\nwaitReason\x12&\n\x0fblocking_run_id\x18\x1c \x01(\tR\rblockingRunId"|\n\x0cRunParameter\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n\x04type\x18\x02 \x01(\tR\x04type\x12\x14\n\x05value\x18\x03 \x01(\tR\x05value\x12\x16\n\x06secret\x18\x04 \x01(\x08R\x06secret\x12\x16\n\x06source\x18\x05 \x01(\tR\x06source"\xce\x01\n\x07RunHold\x12\x12\n\x04kind\x18\x01 \x01(\tR\x04kind\x12\x17\n\x07hold_id\x18\x02 \x01(\tR\x06holdId\x12\x1b\n\tplaced_by\x18\x03 \x01(\tR\x08placedBy\x12\x16\n\x06reason\x18\x04 \x01(\tR\x06reason\x129\n\nexpires_at\x18\x05 \x01(\x0b2\x1a.google.protobuf.TimestampR\texpiresAt\x12&\n\x0fblocking_run_id\x18\x06 \x01(\tR\rblockingRunId"\xb3\x02\n\x07RunTask\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n\x04name\x18\x02 \x01(\tR\x04name\x12\x1d\n\ndepends_on\x18\x03 \x03(\tR\tdependsOn\x122\n\x06status\x18\x04 \x01(\x0e2\x1a.runninglake.v1.TaskStatusR\x06status\x12\x1f\n\x0berror_class\x18\x05 \x01(\tR\nerrorClass\x12!\n\x0cmax_attempts\x18\x06 \x01(\x05R\x0bmaxAttempts\x123\n\x07timeout\x18\x07 \x01(\x0b2\x19.google.protobuf.DurationR\x07timeout\x126\n\x08attempts\x18\x08 \x03(\x0b2\x1a.runninglake.v1.RunAttemptR\x08attempts"\x99\x05\n\nRunAttempt\x12\x16\n\x06number\x18\x01 \x01(\x05R\x06number\x125\n\x06status\x18\x02 \x01(\x0e2\x1d.runninglake.v1.AttemptStatusR\x06status\x12\x14\n\x05cause\x18\x03 \x01(\tR\x05cause\x127\n\tqueued_at\x18\x04 \x01(\x0b2\x1a.google.protobuf.TimestampR\x08queuedAt\x129\n\nstarted_at\x18\x05 \x01(\x0b2\x1a.google.protobuf.TimestampR\tstartedAt\x12;\n\x0bfinished_at\x18\x06 \x01(\x0b2\x1a.google.protobuf.TimestampR\nfinishedAt\x12\x16\n\x06engine\x18\x07 \x01(\tR\x06engine\x12#\n\rengine_reason\x18\x08 \x01(\tR\x0cengineReason\x12\x1f\n\x0berror_class\x18\t \x01(\tR\nerrorClass\x12\x1e\n\x08rows_out\x18\n \x01(\x03H\x00R\x07rowsOut\x88\x01\x01\x12(\n\rbytes_scanned\x18\x0b \x01(\x03H\x01R\x0cbytesScanned\x88\x01\x01\x12-\n\x10cpu_core_seconds\x18\x0c \x01(\x01H\x02R\x0ecpuCoreSeconds\x88\x01\x01\x12/\n\x11peak_memory_bytes\x18\r \x01(\x03H\x03R\x0fpeakMemoryBytes\x88\x01\x01\x12#\n\rerror_message\x18\x0e \x01(\tR\x0cerrorMessageB\x0b\n\t_rows_outB\x10\n\x0e_bytes_scannedB\x13\n\x11_cpu_core_secondsB\x14\n\x12_peak_memory_bytes"\xe3\x03\n\x07Trigger\x12/\n\x04kind\x18\x01 \x01(\x0e2\x1b.runninglake.v1.TriggerKindR\x04kind\x12\x1c\n\tprincipal\x18\x02 \x01(\tR\tprincipal\x12=\n\x08schedule\x18\x03 \x01(\x0b2\x1f.runninglake.v1.ScheduleTriggerH\x00R\x08schedule\x12=\n\x08backfill\x18\x04 \x01(\x0b2\x1f.runninglake.v1.BackfillTriggerH\x00R\x08backfill\x12=\n\x08upstream\x18\x05 \x01(\x0b2\x1f.runninglake.v1.UpstreamTriggerH\x00R\x08upstream\x127\n\x06repair\x18\x06 \x01(\x0b2\x1d.runninglake.v1.RepairTriggerH\x00R\x06repair\x12J\n\rstorage_event\x18\x07 \x01(\x0b2#.runninglake.v1.StorageEventTriggerH\x00R\x0cstorageEvent\x12=\n\x07webhook\x18\x08 \x01(\x0b2!.runninglake.v1.WebhookRunTriggerH\x00R\x07webhookB\x08\n\x06detail"R\n\x0fScheduleTrigger\x12?\n\rscheduled_for\x18\x01 \x01(\x0b2\x1a.google.protobuf.TimestampR\x0cscheduledFor"\x83\x01\n\x0fBackfillTrigger\x12\x1f\n\x0bbackfill_id\x18\x01 \x01(\tR\nbackfillId\x12#\n\rpartition_key\x18\x02 \x01(\tR\x0cpartitionKey\x12\x14\n\x05index\x18\x03 \x01(\x05R\x05index\x12\x14\n\x05count\x18\x04 \x01(\x05R\x05count"Z\n\x0fUpstreamTrigger\x12\x15\n\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x1a\n\x08pipeline\x18\x02 \x01(\tR\x08pipeline\x12\x14\n\x05asset\x18\x03 \x01(\tR\x05asset"7\n\rRepairTrigger\x12&\n\x0frepaired_run_id\x18\x01 \x01(\tR\rrepairedRunId"\xdf\x02\n\x13StorageEventTrigger\x12\x12\n\x04rule\x18\x01 \x01(\tR\x04rule\x12\x17\n\x07rule_id\x18\x02 \x01(\tR\x06ruleId\x12\x1b\n\trule_name\x18\x03 \x01(\tR\x08ruleName\x12\x14\n\x05batch\x18\x04 \x01(\tR\x05batch\x12\x19\n\x08batch_id\x18\x05 \x01(\tR\x07batchId\x12\x14\n\x05files\x18\x06 \x01(\x05R\x05files\x12\x14\n\x05bytes\x18\x07 \x01(\x03R\x05bytes\x12?\n\rfirst_arrival\x18\x08 \x01(\x0b2\x1a.google.protobuf.TimestampR\x0cfirstArrival\x12=\n\x0clast_arrival\x18\t \x01(\x0b2\x1a.google.protobuf.TimestampR\x0blastArrival\x12!\n\x0cclose_reason\x18\n \x01(\tR\x0bcloseReason"S\n\x11WebhookRunTrigger\x12\x1f\n\x0bendpoint_id\x18\x01 \x01(\tR\nendpointId\x12\x1d\n\nwebhook_id\x18\x02 \x01(\tR\twebhookId"\xdf\x02\n\x0fStartRunRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x03 \x01(\tR\x08pipeline\x12\'\n\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\x12O\n\nparameters\x18\x05 \x03(\x0b2/.runninglake.v1.StartRunRequest.ParametersEntryR\nparameters\x12\x16\n\x06assets\x18\x06 \x03(\tR\x06assets\x12#\n\rpartition_key\x18\x07 \x01(\tR\x0cpartitionKey\x1a=\n\x0fParametersEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x028\x01"U\n\x10StartRunResponse\x12%\n\x03run\x18\x01 \x01(\x0b2\x13.runninglake.v1.RunR\x03run\x12\x1a\n\x08replayed\x18\x02 \x01(\x08R\x08replayed"@\n\rGetRunRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId"7\n\x0eGetRunResponse\x12%\n\x03run\x18\x01 \x01(\x0b2\x13.runninglake.v1.RunR\x03run"\xa8\x04\n\x0fListRunsRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x03 \x01(\tR\x08pipeline\x125\n\x08statuses\x18\x04 \x03(\x0e2\x19.runninglake.v1.RunStatusR\x08statuses\x127\n\x08triggers\x18\x05 \x03(\x0e2\x1b.runninglake.v1.TriggerKindR\x08triggers\x12\x1c\n\tprincipal\x18\x06 \x01(\tR\tprincipal\x120\n\x05since\x18\x07 \x01(\x0b2\x1a.google.protobuf.TimestampR\x05since\x120\n\x05until\x18\x08 \x01(\x0b2\x1a.google.protobuf.TimestampR\x05until\x12\x1f\n\x0bbackfill_id\x18\t \x01(\tR\nbackfillId\x12\x1e\n\x0broot_run_id\x18\n \x01(\tR\trootRunId\x12+\n\x04view\x18\x0b \x01(\x0e2\x17.runninglake.v1.RunViewR\x04view\x12\x1b\n\tpage_size\x18\x0c \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\r \x01(\tR\tpageToken\x12!\n\x0cstorage_rule\x18\x0e \x01(\tR\x0bstorageRule"c\n\x10ListRunsResponse\x12\'\n\x04runs\x18\x01 \x03(\x0b2\x13.runninglake.v1.RunR\x04runs\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"G\n\x14GetRunMetricsRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId"\xb2\x01\n\x15GetRunMetricsResponse\x12-\n\x05total\x18\x01 \x01(\x0b2\x17.runninglake.v1.MetricsR\x05total\x121\n\x05tasks\x18\x02 \x03(\x0b2\x1b.runninglake.v1.TaskMetricsR\x05tasks\x127\n\x07engines\x18\x03 \x03(\x0b2\x1d.runninglake.v1.EngineMetricsR\x07engines"\xde\x03\n\x07Metrics\x12-\n\x10cpu_core_seconds\x18\x01 \x01(\x01H\x00R\x0ecpuCoreSeconds\x88\x01\x01\x12/\n\x11peak_memory_bytes\x18\x02 \x01(\x03H\x01R\x0fpeakMemoryBytes\x88\x01\x01\x12$\n\x0bspill_bytes\x18\x03 \x01(\x03H\x02R\nspillBytes\x88\x01\x01\x12(\n\rbytes_scanned\x18\x04 \x01(\x03H\x03R\x0cbytesScanned\x88\x01\x01\x12(\n\rbytes_written\x18\x05 \x01(\x03H\x04R\x0cbytesWritten\x88\x01\x01\x12\x1e\n\x08rows_out\x18\x06 \x01(\x03H\x05R\x07rowsOut\x88\x01\x01\x12 \n\tlog_lines\x18\x07 \x01(\x03H\x06R\x08logLines\x88\x01\x01\x12*\n\x0elog_characters\x18\x08 \x01(\x03H\x07R\rlogCharacters\x88\x01\x01B\x13\n\x11_cpu_core_secondsB\x14\n\x12_peak_memory_bytesB\x0e\n\x0c_spill_bytesB\x10\n\x0e_bytes_scannedB\x10\n\x0e_bytes_writtenB\x0b\n\t_rows_outB\x0c\n\n_log_linesB\x11\n\x0f_log_characters"\x8a\x01\n\x0bTaskMetrics\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12-\n\x05total\x18\x02 \x01(\x0b2\x17.runninglake.v1.MetricsR\x05total\x12:\n\x08attempts\x18\x03 \x03(\x0b2\x1e.runninglake.v1.AttemptMetricsR\x08attempts"s\n\x0eAttemptMetrics\x12\x16\n\x06number\x18\x01 \x01(\x05R\x06number\x12\x16\n\x06engine\x18\x02 \x01(\tR\x06engine\x121\n\x07metrics\x18\x03 \x01(\x0b2\x17.runninglake.v1.MetricsR\x07metrics"r\n\rEngineMetrics\x12\x16\n\x06engine\x18\x01 \x01(\tR\x06engine\x12\x1a\n\x08attempts\x18\x02 \x01(\x05R\x08attempts\x12-\n\x05total\x18\x03 \x01(\x0b2\x17.runninglake.v1.MetricsR\x05total"\xb5\x01\n\x11GetTaskLogRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x19\n\x08task_key\x18\x03 \x01(\tR\x07taskKey\x12\x18\n\x07attempt\x18\x04 \x01(\x05R\x07attempt\x12\x1b\n\tpage_size\x18\x05 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x06 \x01(\tR\tpageToken"k\n\x12GetTaskLogResponse\x12-\n\x05lines\x18\x01 \x03(\x0b2\x17.runninglake.v1.LogLineR\x05lines\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"y\n\x07LogLine\x12\x18\n\x07attempt\x18\x01 \x01(\x05R\x07attempt\x12*\n\x02at\x18\x02 \x01(\x0b2\x1a.google.protobuf.TimestampR\x02at\x12\x14\n\x05level\x18\x03 \x01(\tR\x05level\x12\x12\n\x04text\x18\x04 \x01(\tR\x04text"\x84\x01\n\x10CancelRunRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x16\n\x06reason\x18\x03 \x01(\tR\x06reason\x12\'\n\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey":\n\x11CancelRunResponse\x12%\n\x03run\x18\x01 \x01(\x0b2\x13.runninglake.v1.RunR\x03run"Q\n\x1eClearRunParameterValuesRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId"H\n\x1fClearRunParameterValuesResponse\x12%\n\x03run\x18\x01 \x01(\x0b2\x13.runninglake.v1.RunR\x03run"\xb7\x01\n\x10RepairRunRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x12\n\x04mode\x18\x03 \x01(\tR\x04mode\x12\x1b\n\ttask_keys\x18\x04 \x03(\tR\x08taskKeys\x12\x18\n\x07version\x18\x05 \x01(\tR\x07version\x12\'\n\x0fidempotency_key\x18\x06 \x01(\tR\x0eidempotencyKey":\n\x11RepairRunResponse\x12%\n\x03run\x18\x01 \x01(\x0b2\x13.runninglake.v1.RunR\x03run"\x83\x04\n\x04Hold\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n\x06reason\x18\x03 \x01(\tR\x06reason\x12\x14\n\x05scope\x18\x04 \x01(\tR\x05scope\x12\x18\n\x07project\x18\x05 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x06 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x07 \x01(\tR\x08pipeline\x12\x1b\n\tplaced_by\x18\x08 \x01(\tR\x08placedBy\x127\n\tplaced_at\x18\t \x01(\x0b2\x1a.google.protobuf.TimestampR\x08placedAt\x129\n\nexpires_at\x18\n \x01(\x0b2\x1a.google.protobuf.TimestampR\texpiresAt\x12#\n\rcancel_active\x18\x0b \x01(\x08R\x0ccancelActive\x12\x16\n\x06active\x18\x0c \x01(\x08R\x06active\x12;\n\x0breleased_at\x18\r \x01(\x0b2\x1a.google.protobuf.TimestampR\nreleasedAt\x12\x1f\n\x0breleased_by\x18\x0e \x01(\tR\nreleasedBy\x12%\n\x0erelease_reason\x18\x0f \x01(\tR\rreleaseReason"\xfe\x01\n\x10PlaceHoldRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x03 \x01(\tR\x08pipeline\x12\x16\n\x06reason\x18\x04 \x01(\tR\x06reason\x12\'\n\x0fidempotency_key\x18\x05 \x01(\tR\x0eidempotencyKey\x12,\n\x12expires_in_seconds\x18\x06 \x01(\x05R\x10expiresInSeconds\x12#\n\rcancel_active\x18\x07 \x01(\x08R\x0ccancelActive"\xc0\x01\n\x11PlaceHoldResponse\x12(\n\x04hold\x18\x01 \x01(\x0b2\x14.runninglake.v1.HoldR\x04hold\x12%\n\x0eruns_cancelled\x18\x02 \x01(\x05R\rrunsCancelled\x12,\n\x12runs_not_cancelled\x18\x03 \x01(\x05R\x10runsNotCancelled\x12,\n\x12runs_not_permitted\x18\x04 \x01(\x05R\x10runsNotPermitted"\xab\x01\n\x10ListHoldsRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1b\n\tpage_size\x18\x03 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x04 \x01(\tR\tpageToken\x12\x1f\n\x0bactive_only\x18\x05 \x01(\x08R\nactiveOnly"g\n\x11ListHoldsResponse\x12*\n\x05holds\x18\x01 \x03(\x0b2\x14.runninglake.v1.HoldR\x05holds\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"\x88\x01\n\x12ReleaseHoldRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x17\n\x07hold_id\x18\x02 \x01(\tR\x06holdId\x12\'\n\x0fidempotency_key\x18\x03 \x01(\tR\x0eidempotencyKey\x12\x16\n\x06reason\x18\x04 \x01(\tR\x06reason"?\n\x13ReleaseHoldResponse\x12(\n\x04hold\x18\x01 \x01(\x0b2\x14.runninglake.v1.HoldR\x04hold"t\n\x1aGetPipelineScheduleRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x03 \x01(\tR\x08pipeline"[\n\x1bGetPipelineScheduleResponse\x12<\n\x08schedule\x18\x01 \x01(\x0b2 .runninglake.v1.PipelineScheduleR\x08schedule".\n\x10PipelineSchedule\x12\x1a\n\x08pipeline\x18\x01 \x01(\tR\x08pipeline"x\n\x16PreviewScheduleRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x12\n\x04cron\x18\x02 \x01(\tR\x04cron\x12\x1a\n\x08timezone\x18\x03 \x01(\tR\x08timezone\x12\x14\n\x05count\x18\x04 \x01(\x05R\x05count"M\n\x17PreviewScheduleResponse\x122\n\x05fires\x18\x01 \x03(\x0b2\x1c.runninglake.v1.ScheduleFireR\x05fires":\n\x0cScheduleFire\x12*\n\x02at\x18\x01 \x01(\x0b2\x1a.google.protobuf.TimestampR\x02at"\xae\x01\n\x18ListScheduleTicksRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x03 \x01(\tR\x08pipeline\x12\x1b\n\tpage_size\x18\x04 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x05 \x01(\tR\tpageToken"w\n\x19ListScheduleTicksResponse\x122\n\x05ticks\x18\x01 \x03(\x0b2\x1c.runninglake.v1.ScheduleTickR\x05ticks\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"\x81\x01\n\x0cScheduleTick\x12?\n\rscheduled_for\x18\x01 \x01(\x0b2\x1a.google.protobuf.TimestampR\x0cscheduledFor\x12\x18\n\x07outcome\x18\x02 \x01(\tR\x07outcome\x12\x16\n\x06reason\x18\x03 \x01(\tR\x06reason"N\n\x08Backfill\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n\x08pipeline\x18\x02 \x01(\tR\x08pipeline\x12\x16\n\x06status\x18\x03 \x01(\tR\x06status"T\n\x11BackfillPartition\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n\x06status\x18\x02 \x01(\tR\x06status\x12\x15\n\x06run_id\x18\x03 \x01(\tR\x05runId"\xbc\x01\n\x14StartBackfillRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x03 \x01(\tR\x08pipeline\x12\'\n\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\x12#\n\rvalidate_only\x18\x05 \x01(\x08R\x0cvalidateOnly"M\n\x15StartBackfillResponse\x124\n\x08backfill\x18\x01 \x01(\x0b2\x18.runninglake.v1.BackfillR\x08backfill"|\n\x16ConfirmBackfillRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x1f\n\x0bbackfill_id\x18\x02 \x01(\tR\nbackfillId\x12\'\n\x0festimate_digest\x18\x03 \x01(\tR\x0eestimateDigest"O\n\x17ConfirmBackfillResponse\x124\n\x08backfill\x18\x01 \x01(\x0b2\x18.runninglake.v1.BackfillR\x08backfill"O\n\x12GetBackfillRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x1f\n\x0bbackfill_id\x18\x02 \x01(\tR\nbackfillId"K\n\x13GetBackfillResponse\x124\n\x08backfill\x18\x01 \x01(\x0b2\x18.runninglake.v1.BackfillR\x08backfill"\xaa\x01\n\x14ListBackfillsRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x03 \x01(\tR\x08pipeline\x12\x1b\n\tpage_size\x18\x04 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x05 \x01(\tR\tpageToken"w\n\x15ListBackfillsResponse\x126\n\tbackfills\x18\x01 \x03(\x0b2\x18.runninglake.v1.BackfillR\tbackfills\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"\x8e\x01\n\x15ListPartitionsRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x1f\n\x0bbackfill_id\x18\x02 \x01(\tR\nbackfillId\x12\x1b\n\tpage_size\x18\x03 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x04 \x01(\tR\tpageToken"\x83\x01\n\x16ListPartitionsResponse\x12A\n\npartitions\x18\x01 \x03(\x0b2!.runninglake.v1.BackfillPartitionR\npartitions\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"\xba\x01\n\x15CancelBackfillRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x1f\n\x0bbackfill_id\x18\x02 \x01(\tR\nbackfillId\x12%\n\x0ecancel_running\x18\x03 \x01(\x08R\rcancelRunning\x12\x16\n\x06reason\x18\x04 \x01(\tR\x06reason\x12\'\n\x0fidempotency_key\x18\x05 \x01(\tR\x0eidempotencyKey"N\n\x16CancelBackfillResponse\x124\n\x08backfill\x18\x01 \x01(\x0b2\x18.runninglake.v1.BackfillR\x08backfill"{\n\x15ResumeBackfillRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x1f\n\x0bbackfill_id\x18\x02 \x01(\tR\nbackfillId\x12\'\n\x0fidempotency_key\x18\x03 \x01(\tR\x0eidempotencyKey"N\n\x16ResumeBackfillResponse\x124\n\x08backfill\x18\x01 \x01(\x0b2\x18.runninglake.v1.BackfillR\x08backfill*\x84\x02\n\tRunStatus\x12\x1a\n\x16RUN_STATUS_UNSPECIFIED\x10\x00\x12\x15\n\x11RUN_STATUS_QUEUED\x10\x01\x12\x13\n\x0fRUN_STATUS_HELD\x10\x02\x12\x17\n\x13RUN_STATUS_ADMITTED\x10\x03\x12\x16\n\x12RUN_STATUS_RUNNING\x10\x04\x12\x19\n\x15RUN_STATUS_CANCELLING\x10\x05\x12\x18\n\x14RUN_STATUS_SUCCEEDED\x10\x06\x12\x15\n\x11RUN_STATUS_FAILED\x10\x07\x12\x18\n\x14RUN_STATUS_CANCELLED\x10\x08\x12\x18\n\x14RUN_STATUS_TIMED_OUT\x10\t*\xb0\x02\n\nTaskStatus\x12\x1b\n\x17TASK_STATUS_UNSPECIFIED\x10\x00\x12\x17\n\x13TASK_STATUS_PENDING\x10\x01\x12\x16\n\x12TASK_STATUS_QUEUED\x10\x02\x12\x17\n\x13TASK_STATUS_RUNNING\x10\x03\x12\x18\n\x14TASK_STATUS_RETRYING\x10\x04\x12\x19\n\x15TASK_STATUS_SUCCEEDED\x10\x05\x12\x16\n\x12TASK_STATUS_FAILED\x10\x06\x12\x19\n\x15TASK_STATUS_TIMED_OUT\x10\x07\x12\x19\n\x15TASK_STATUS_CANCELLED\x10\x08\x12\x1f\n\x1bTASK_STATUS_UPSTREAM_FAILED\x10\t\x12\x17\n\x13TASK_STATUS_SKIPPED\x10\n*\xdb\x01\n\rAttemptStatus\x12\x1e\n\x1aATTEMPT_STATUS_UNSPECIFIED\x10\x00\x12\x19\n\x15ATTEMPT_STATUS_QUEUED\x10\x01\x12\x1a\n\x16ATTEMPT_STATUS_RUNNING\x10\x02\x12\x1c\n\x18ATTEMPT_STATUS_SUCCEEDED\x10\x03\x12\x19\n\x15ATTEMPT_STATUS_FAILED\x10\x04\x12\x1c\n\x18ATTEMPT_STATUS_CANCELLED\x10\x05\x12\x1c\n\x18ATTEMPT_STATUS_TIMED_OUT\x10\x06*\x96\x02\n\x0bTriggerKind\x12\x1c\n\x18TRIGGER_KIND_UNSPECIFIED\x10\x00\x12\x19\n\x15TRIGGER_KIND_SCHEDULE\x10\x01\x12\x17\n\x13TRIGGER_KIND_MANUAL\x10\x02\x12\x14\n\x10TRIGGER_KIND_API\x10\x03\x12\x19\n\x15TRIGGER_KIND_BACKFILL\x10\x04\x12\x19\n\x15TRIGGER_KIND_UPSTREAM\x10\x05\x12\x17\n\x13TRIGGER_KIND_REPAIR\x10\x06\x12\x16\n\x12TRIGGER_KIND_AGENT\x10\x07\x12\x1e\n\x1aTRIGGER_KIND_STORAGE_EVENT\x10\x08\x12\x18\n\x14TRIGGER_KIND_WEBHOOK\x10\t*V\n\x07RunView\x12\x18\n\x14RUN_VIEW_UNSPECIFIED\x10\x00\x12\x12\n\x0eRUN_VIEW_BASIC\x10\x01\x12\x1d\n\x19RUN_VIEW_WITH_TASK_STATES\x10\x022\xf9\x12\n\nRunService\x12a\n\rListPipelines\x12$.runninglake.v1.ListPipelinesRequest\x1a%.runninglake.v1.ListPipelinesResponse"\x03\x90\x02\x01\x12[\n\x0bGetPipeline\x12".runninglake.v1.GetPipelineRequest\x1a#.runninglake.v1.GetPipelineResponse"\x03\x90\x02\x01\x12b\n\x0fGetPipelineFile\x12&.runninglake.v1.GetPipelineFileRequest\x1a\'.runninglake.v1.GetPipelineFileResponse\x12\x85\x01\n\x19ListAssetMaterializations\x120.runninglake.v1.ListAssetMaterializationsRequest\x1a1.runninglake.v1.ListAssetMaterializationsResponse"\x03\x90\x02\x01\x12M\n\x08StartRun\x12\x1f.runninglake.v1.StartRunRequest\x1a .runninglake.v1.StartRunResponse\x12L\n\x06GetRun\x12\x1d.runninglake.v1.GetRunRequest\x1a\x1e.runninglake.v1.GetRunResponse"\x03\x90\x02\x01\x12R\n\x08ListRuns\x12\x1f.runninglake.v1.ListRunsRequest\x1a .runninglake.v1.ListRunsResponse"\x03\x90\x02\x01\x12a\n\rGetRunMetrics\x12$.runninglake.v1.GetRunMetricsRequest\x1a%.runninglake.v1.GetRunMetricsResponse"\x03\x90\x02\x01\x12X\n\nGetTaskLog\x12!.runninglake.v1.GetTaskLogRequest\x1a".runninglake.v1.GetTaskLogResponse"\x03\x90\x02\x01\x12P\n\tCancelRun\x12 .runninglake.v1.CancelRunRequest\x1a!.runninglake.v1.CancelRunResponse\x12z\n\x17ClearRunParameterValues\x12..runninglake.v1.ClearRunParameterValuesRequest\x1a/.runninglake.v1.ClearRunParameterValuesResponse\x12P\n\tRepairRun\x12 .runninglake.v1.RepairRunRequest\x1a!.runninglake.v1.RepairRunResponse\x12P\n\tPlaceHold\x12 .runninglake.v1.PlaceHoldRequest\x1a!.runninglake.v1.PlaceHoldResponse\x12U\n\tListHolds\x12 .runninglake.v1.ListHoldsRequest\x1a!.runninglake.v1.ListHoldsResponse"\x03\x90\x02\x01\x12V\n\x0bReleaseHold\x12".runninglake.v1.ReleaseHoldRequest\x1a#.runninglake.v1.ReleaseHoldResponse\x12s\n\x13GetPipelineSchedule\x12*.runninglake.v1.GetPipelineScheduleRequest\x1a+.runninglake.v1.GetPipelineScheduleResponse"\x03\x90\x02\x01\x12b\n\x0fPreviewSchedule\x12&.runninglake.v1.PreviewScheduleRequest\x1a\'.runninglake.v1.PreviewScheduleResponse\x12m\n\x11ListScheduleTicks\x12(.runninglake.v1.ListScheduleTicksRequest\x1a).runninglake.v1.ListScheduleTicksResponse"\x03\x90\x02\x01\x12\\\n\rStartBackfill\x12$.runninglake.v1.StartBackfillRequest\x1a%.runninglake.v1.StartBackfillResponse\x12b\n\x0fConfirmBackfill\x12&.runninglake.v1.ConfirmBackfillRequest\x1a\'.runninglake.v1.ConfirmBackfillResponse\x12[\n\x0bGetBackfill\x12".runninglake.v1.GetBackfillRequest\x1a#.runninglake.v1.GetBackfillResponse"\x03\x90\x02\x01\x12a\n\rListBackfills\x12$.runninglake.v1.ListBackfillsRequest\x1a%.runninglake.v1.ListBackfillsResponse"\x03\x90\x02\x01\x12d\n\x0eListPartitions\x12%.runninglake.v1.ListPartitionsRequest\x1a&.runninglake.v1.ListPartitionsResponse"\x03\x90\x02\x01\x12_\n\x0eCancelBackfill\x12%.runninglake.v1.CancelBackfillRequest\x1a&.runninglake.v1.CancelBackfillResponse\x12_\n\x0eResumeBackfill\x12%.runninglake.v1.ResumeBackfillRequest\x1a&.runninglake.v1.ResumeBackfillResponseb\x06proto3',
+    b'\n runninglake/v1/run_service.proto\x12\x0erunninglake.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto"\x8e\x01\n\x14ListPipelinesRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1b\n\tpage_size\x18\x03 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x04 \x01(\tR\tpageToken"~\n\x15ListPipelinesResponse\x12=\n\tpipelines\x18\x01 \x03(\x0b2\x1f.runninglake.v1.PipelineSummaryR\tpipelines\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"d\n\x12GetPipelineRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x12\n\x04name\x18\x03 \x01(\tR\x04name"\x83\x03\n\x13GetPipelineResponse\x12;\n\x08pipeline\x18\x01 \x01(\x0b2\x1f.runninglake.v1.PipelineSummaryR\x08pipeline\x12\x1b\n\tspec_json\x18\x02 \x01(\tR\x08specJson\x126\n\x06source\x18\x03 \x01(\x0b2\x1e.runninglake.v1.PipelineSourceR\x06source\x124\n\x13observed_generation\x18\x04 \x01(\x03H\x00R\x12observedGeneration\x88\x01\x01\x12B\n\nparameters\x18\x05 \x01(\x0b2".runninglake.v1.PipelineParametersR\nparameters\x12H\n\nautomation\x18\x06 \x01(\x0b2(.runninglake.v1.PipelineAutomationDetailR\nautomationB\x16\n\x14_observed_generation"\xb9\x05\n\x0fPipelineSummary\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n\x05owner\x18\x02 \x01(\tR\x05owner\x12\x16\n\x06paused\x18\x03 \x01(\x08R\x06paused\x12\x12\n\x04cron\x18\x04 \x01(\tR\x04cron\x12\x1a\n\x08timezone\x18\x05 \x01(\tR\x08timezone\x12:\n\x0bnext_run_at\x18\x06 \x01(\x0b2\x1a.google.protobuf.TimestampR\tnextRunAt\x12B\n\x0frecent_statuses\x18\x07 \x03(\x0e2\x19.runninglake.v1.RunStatusR\x0erecentStatuses\x12>\n\rlatest_status\x18\x08 \x01(\x0e2\x19.runninglake.v1.RunStatusR\x0clatestStatus\x12>\n\rlatest_run_at\x18\t \x01(\x0b2\x1a.google.protobuf.TimestampR\x0blatestRunAt\x12(\n\rsucceeded_30d\x18\n \x01(\x05H\x00R\x0csucceeded30d\x88\x01\x01\x12&\n\x0cfinished_30d\x18\x0b \x01(\x05H\x01R\x0bfinished30d\x88\x01\x01\x12B\n\x0fmedian_duration\x18\x0c \x01(\x0b2\x19.google.protobuf.DurationR\x0emedianDuration\x12\x14\n\x05ready\x18\r \x01(\x08R\x05ready\x12!\n\x0cready_reason\x18\x0e \x01(\tR\x0breadyReason\x12B\n\nautomation\x18\x0f \x01(\x0b2".runninglake.v1.PipelineAutomationR\nautomationB\x10\n\x0e_succeeded_30dB\x0f\n\r_finished_30d"f\n\x12PipelineAutomation\x12\x1c\n\tcondition\x18\x01 \x01(\tR\tcondition\x12#\n\nregistered\x18\x02 \x01(\x08H\x00R\nregistered\x88\x01\x01B\r\n\x0b_registered"\xee\x01\n\x18PipelineAutomationDetail\x12\x18\n\x07watches\x18\x01 \x03(\tR\x07watches\x12+\n\x11watches_defaulted\x18\x02 \x01(\x08R\x10watchesDefaulted\x12\x1e\n\nunresolved\x18\x03 \x03(\tR\nunresolved\x125\n\x08debounce\x18\x04 \x01(\x0b2\x19.google.protobuf.DurationR\x08debounce\x124\n\x08max_wait\x18\x05 \x01(\x0b2\x19.google.protobuf.DurationR\x07maxWait"W\n\x12PipelineParameters\x12A\n\nparameters\x18\x01 \x03(\x0b2!.runninglake.v1.PipelineParameterR\nparameters"\xfd\x02\n\x11PipelineParameter\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n\x04type\x18\x02 \x01(\tR\x04type\x12 \n\x0bdescription\x18\x03 \x01(\tR\x0bdescription\x12\x1a\n\x08required\x18\x04 \x01(\x08R\x08required\x12(\n\rdefault_value\x18\x05 \x01(\tH\x00R\x0cdefaultValue\x88\x01\x01\x12"\n\nmax_length\x18\x06 \x01(\x05H\x01R\tmaxLength\x88\x01\x01\x12\x18\n\x07pattern\x18\x07 \x01(\tR\x07pattern\x12\x15\n\x03min\x18\x08 \x01(\tH\x02R\x03min\x88\x01\x01\x12\x15\n\x03max\x18\t \x01(\tH\x03R\x03max\x88\x01\x01\x12\x19\n\x05scale\x18\n \x01(\x05H\x04R\x05scale\x88\x01\x01\x12\x16\n\x06values\x18\x0b \x03(\tR\x06valuesB\x10\n\x0e_default_valueB\r\n\x0b_max_lengthB\x06\n\x04_minB\x06\n\x04_maxB\x08\n\x06_scale"\x98\x01\n\x0ePipelineSource\x12\x16\n\x06digest\x18\x01 \x01(\tR\x06digest\x12\x1e\n\ngeneration\x18\x02 \x01(\x03R\ngeneration\x122\n\x05files\x18\x03 \x03(\x0b2\x1c.runninglake.v1.PipelineFileR\x05files\x12\x1a\n\x08warnings\x18\x04 \x03(\tR\x08warnings"\xdb\x01\n\x0cPipelineFile\x12\x12\n\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n\x04role\x18\x02 \x01(\tR\x04role\x12"\n\nsize_bytes\x18\x03 \x01(\x03H\x00R\tsizeBytes\x88\x01\x01\x12\x16\n\x06sha256\x18\x04 \x01(\tR\x06sha256\x12\x17\n\x07used_by\x18\x05 \x03(\tR\x06usedBy\x12\x18\n\x07problem\x18\x06 \x01(\tR\x07problem\x12%\n\x0egenerated_from\x18\x07 \x01(\tR\rgeneratedFromB\r\n\x0b_size_bytes"\x94\x01\n\x16GetPipelineFileRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x12\n\x04name\x18\x03 \x01(\tR\x04name\x12\x12\n\x04path\x18\x04 \x01(\tR\x04path\x12\x16\n\x06sha256\x18\x05 \x01(\tR\x06sha256"j\n\x17GetPipelineFileResponse\x12\x18\n\x07content\x18\x01 \x01(\tR\x07content\x12\x16\n\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x1d\n\ncommit_sha\x18\x03 \x01(\tR\tcommitSha"\xb6\x01\n ListAssetMaterializationsRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x03 \x01(\tR\x08pipeline\x12\x1b\n\tpage_size\x18\x04 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x05 \x01(\tR\tpageToken"\x9d\x01\n!ListAssetMaterializationsResponse\x12P\n\x10materializations\x18\x01 \x03(\x0b2$.runninglake.v1.AssetMaterializationR\x10materializations\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"o\n\x14AssetMaterialization\x12\x14\n\x05asset\x18\x01 \x01(\tR\x05asset\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId\x12*\n\x02at\x18\x03 \x01(\x0b2\x1a.google.protobuf.TimestampR\x02at"\x91\t\n\x03Run\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n\x07project\x18\x02 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x03 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x04 \x01(\tR\x08pipeline\x121\n\x06status\x18\x05 \x01(\x0e2\x19.runninglake.v1.RunStatusR\x06status\x12\x1f\n\x0berror_class\x18\x06 \x01(\tR\nerrorClass\x12!\n\x0ccancel_class\x18\x07 \x01(\tR\x0bcancelClass\x121\n\x07trigger\x18\x08 \x01(\x0b2\x17.runninglake.v1.TriggerR\x07trigger\x12\'\n\x0fidempotency_key\x18\t \x01(\tR\x0eidempotencyKey\x12<\n\nparameters\x18\n \x03(\x0b2\x1c.runninglake.v1.RunParameterR\nparameters\x129\n\ncreated_at\x18\x0b \x01(\x0b2\x1a.google.protobuf.TimestampR\tcreatedAt\x12;\n\x0badmitted_at\x18\x0c \x01(\x0b2\x1a.google.protobuf.TimestampR\nadmittedAt\x129\n\nstarted_at\x18\r \x01(\x0b2\x1a.google.protobuf.TimestampR\tstartedAt\x12;\n\x0bfinished_at\x18\x0e \x01(\x0b2\x1a.google.protobuf.TimestampR\nfinishedAt\x12+\n\x04hold\x18\x0f \x01(\x0b2\x17.runninglake.v1.RunHoldR\x04hold\x12\x19\n\x08plane_id\x18\x10 \x01(\tR\x07planeId\x12\x14\n\x05train\x18\x11 \x01(\tR\x05train\x12#\n\rconfig_commit\x18\x12 \x01(\tR\x0cconfigCommit\x12+\n\x11config_generation\x18\x13 \x01(\x03R\x10configGeneration\x12\x1e\n\x0broot_run_id\x18\x14 \x01(\tR\trootRunId\x12"\n\rparent_run_id\x18\x15 \x01(\tR\x0bparentRunId\x12-\n\x05tasks\x18\x16 \x03(\x0b2\x17.runninglake.v1.RunTaskR\x05tasks\x12\x1d\n\ntask_count\x18\x17 \x01(\x05R\ttaskCount\x12Y\n\x1bparameter_values_cleared_at\x18\x18 \x01(\x0b2\x1a.google.protobuf.TimestampR\x18parameterValuesClearedAt\x12#\n\rpartition_key\x18\x19 \x01(\tR\x0cpartitionKey\x12\x16\n\x06number\x18\x1a \x01(\x05R\x06number\x12\x1f\n\x0bwait_reason\x18\x1b \x01(\tR\nwaitReason\x12&\n\x0fblocking_run_id\x18\x1c \x01(\tR\rblockingRunId"|\n\x0cRunParameter\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n\x04type\x18\x02 \x01(\tR\x04type\x12\x14\n\x05value\x18\x03 \x01(\tR\x05value\x12\x16\n\x06secret\x18\x04 \x01(\x08R\x06secret\x12\x16\n\x06source\x18\x05 \x01(\tR\x06source"\xce\x01\n\x07RunHold\x12\x12\n\x04kind\x18\x01 \x01(\tR\x04kind\x12\x17\n\x07hold_id\x18\x02 \x01(\tR\x06holdId\x12\x1b\n\tplaced_by\x18\x03 \x01(\tR\x08placedBy\x12\x16\n\x06reason\x18\x04 \x01(\tR\x06reason\x129\n\nexpires_at\x18\x05 \x01(\x0b2\x1a.google.protobuf.TimestampR\texpiresAt\x12&\n\x0fblocking_run_id\x18\x06 \x01(\tR\rblockingRunId"\xd8\x02\n\x07RunTask\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n\x04name\x18\x02 \x01(\tR\x04name\x12\x1d\n\ndepends_on\x18\x03 \x03(\tR\tdependsOn\x122\n\x06status\x18\x04 \x01(\x0e2\x1a.runninglake.v1.TaskStatusR\x06status\x12\x1f\n\x0berror_class\x18\x05 \x01(\tR\nerrorClass\x12!\n\x0cmax_attempts\x18\x06 \x01(\x05R\x0bmaxAttempts\x123\n\x07timeout\x18\x07 \x01(\x0b2\x19.google.protobuf.DurationR\x07timeout\x126\n\x08attempts\x18\x08 \x03(\x0b2\x1a.runninglake.v1.RunAttemptR\x08attempts\x12#\n\x0edone_by_run_id\x18\t \x01(\tR\x0bdoneByRunId"\x99\x05\n\nRunAttempt\x12\x16\n\x06number\x18\x01 \x01(\x05R\x06number\x125\n\x06status\x18\x02 \x01(\x0e2\x1d.runninglake.v1.AttemptStatusR\x06status\x12\x14\n\x05cause\x18\x03 \x01(\tR\x05cause\x127\n\tqueued_at\x18\x04 \x01(\x0b2\x1a.google.protobuf.TimestampR\x08queuedAt\x129\n\nstarted_at\x18\x05 \x01(\x0b2\x1a.google.protobuf.TimestampR\tstartedAt\x12;\n\x0bfinished_at\x18\x06 \x01(\x0b2\x1a.google.protobuf.TimestampR\nfinishedAt\x12\x16\n\x06engine\x18\x07 \x01(\tR\x06engine\x12#\n\rengine_reason\x18\x08 \x01(\tR\x0cengineReason\x12\x1f\n\x0berror_class\x18\t \x01(\tR\nerrorClass\x12\x1e\n\x08rows_out\x18\n \x01(\x03H\x00R\x07rowsOut\x88\x01\x01\x12(\n\rbytes_scanned\x18\x0b \x01(\x03H\x01R\x0cbytesScanned\x88\x01\x01\x12-\n\x10cpu_core_seconds\x18\x0c \x01(\x01H\x02R\x0ecpuCoreSeconds\x88\x01\x01\x12/\n\x11peak_memory_bytes\x18\r \x01(\x03H\x03R\x0fpeakMemoryBytes\x88\x01\x01\x12#\n\rerror_message\x18\x0e \x01(\tR\x0cerrorMessageB\x0b\n\t_rows_outB\x10\n\x0e_bytes_scannedB\x13\n\x11_cpu_core_secondsB\x14\n\x12_peak_memory_bytes"\xe3\x03\n\x07Trigger\x12/\n\x04kind\x18\x01 \x01(\x0e2\x1b.runninglake.v1.TriggerKindR\x04kind\x12\x1c\n\tprincipal\x18\x02 \x01(\tR\tprincipal\x12=\n\x08schedule\x18\x03 \x01(\x0b2\x1f.runninglake.v1.ScheduleTriggerH\x00R\x08schedule\x12=\n\x08backfill\x18\x04 \x01(\x0b2\x1f.runninglake.v1.BackfillTriggerH\x00R\x08backfill\x12=\n\x08upstream\x18\x05 \x01(\x0b2\x1f.runninglake.v1.UpstreamTriggerH\x00R\x08upstream\x127\n\x06repair\x18\x06 \x01(\x0b2\x1d.runninglake.v1.RepairTriggerH\x00R\x06repair\x12J\n\rstorage_event\x18\x07 \x01(\x0b2#.runninglake.v1.StorageEventTriggerH\x00R\x0cstorageEvent\x12=\n\x07webhook\x18\x08 \x01(\x0b2!.runninglake.v1.WebhookRunTriggerH\x00R\x07webhookB\x08\n\x06detail"R\n\x0fScheduleTrigger\x12?\n\rscheduled_for\x18\x01 \x01(\x0b2\x1a.google.protobuf.TimestampR\x0cscheduledFor"\x83\x01\n\x0fBackfillTrigger\x12\x1f\n\x0bbackfill_id\x18\x01 \x01(\tR\nbackfillId\x12#\n\rpartition_key\x18\x02 \x01(\tR\x0cpartitionKey\x12\x14\n\x05index\x18\x03 \x01(\x05R\x05index\x12\x14\n\x05count\x18\x04 \x01(\x05R\x05count"Z\n\x0fUpstreamTrigger\x12\x15\n\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x1a\n\x08pipeline\x18\x02 \x01(\tR\x08pipeline\x12\x14\n\x05asset\x18\x03 \x01(\tR\x05asset"7\n\rRepairTrigger\x12&\n\x0frepaired_run_id\x18\x01 \x01(\tR\rrepairedRunId"\xdf\x02\n\x13StorageEventTrigger\x12\x12\n\x04rule\x18\x01 \x01(\tR\x04rule\x12\x17\n\x07rule_id\x18\x02 \x01(\tR\x06ruleId\x12\x1b\n\trule_name\x18\x03 \x01(\tR\x08ruleName\x12\x14\n\x05batch\x18\x04 \x01(\tR\x05batch\x12\x19\n\x08batch_id\x18\x05 \x01(\tR\x07batchId\x12\x14\n\x05files\x18\x06 \x01(\x05R\x05files\x12\x14\n\x05bytes\x18\x07 \x01(\x03R\x05bytes\x12?\n\rfirst_arrival\x18\x08 \x01(\x0b2\x1a.google.protobuf.TimestampR\x0cfirstArrival\x12=\n\x0clast_arrival\x18\t \x01(\x0b2\x1a.google.protobuf.TimestampR\x0blastArrival\x12!\n\x0cclose_reason\x18\n \x01(\tR\x0bcloseReason"S\n\x11WebhookRunTrigger\x12\x1f\n\x0bendpoint_id\x18\x01 \x01(\tR\nendpointId\x12\x1d\n\nwebhook_id\x18\x02 \x01(\tR\twebhookId"\xdf\x02\n\x0fStartRunRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x03 \x01(\tR\x08pipeline\x12\'\n\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\x12O\n\nparameters\x18\x05 \x03(\x0b2/.runninglake.v1.StartRunRequest.ParametersEntryR\nparameters\x12\x16\n\x06assets\x18\x06 \x03(\tR\x06assets\x12#\n\rpartition_key\x18\x07 \x01(\tR\x0cpartitionKey\x1a=\n\x0fParametersEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x028\x01"U\n\x10StartRunResponse\x12%\n\x03run\x18\x01 \x01(\x0b2\x13.runninglake.v1.RunR\x03run\x12\x1a\n\x08replayed\x18\x02 \x01(\x08R\x08replayed"@\n\rGetRunRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId"7\n\x0eGetRunResponse\x12%\n\x03run\x18\x01 \x01(\x0b2\x13.runninglake.v1.RunR\x03run"\xa8\x04\n\x0fListRunsRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x03 \x01(\tR\x08pipeline\x125\n\x08statuses\x18\x04 \x03(\x0e2\x19.runninglake.v1.RunStatusR\x08statuses\x127\n\x08triggers\x18\x05 \x03(\x0e2\x1b.runninglake.v1.TriggerKindR\x08triggers\x12\x1c\n\tprincipal\x18\x06 \x01(\tR\tprincipal\x120\n\x05since\x18\x07 \x01(\x0b2\x1a.google.protobuf.TimestampR\x05since\x120\n\x05until\x18\x08 \x01(\x0b2\x1a.google.protobuf.TimestampR\x05until\x12\x1f\n\x0bbackfill_id\x18\t \x01(\tR\nbackfillId\x12\x1e\n\x0broot_run_id\x18\n \x01(\tR\trootRunId\x12+\n\x04view\x18\x0b \x01(\x0e2\x17.runninglake.v1.RunViewR\x04view\x12\x1b\n\tpage_size\x18\x0c \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\r \x01(\tR\tpageToken\x12!\n\x0cstorage_rule\x18\x0e \x01(\tR\x0bstorageRule"c\n\x10ListRunsResponse\x12\'\n\x04runs\x18\x01 \x03(\x0b2\x13.runninglake.v1.RunR\x04runs\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"G\n\x14GetRunMetricsRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId"\xb2\x01\n\x15GetRunMetricsResponse\x12-\n\x05total\x18\x01 \x01(\x0b2\x17.runninglake.v1.MetricsR\x05total\x121\n\x05tasks\x18\x02 \x03(\x0b2\x1b.runninglake.v1.TaskMetricsR\x05tasks\x127\n\x07engines\x18\x03 \x03(\x0b2\x1d.runninglake.v1.EngineMetricsR\x07engines"\xde\x03\n\x07Metrics\x12-\n\x10cpu_core_seconds\x18\x01 \x01(\x01H\x00R\x0ecpuCoreSeconds\x88\x01\x01\x12/\n\x11peak_memory_bytes\x18\x02 \x01(\x03H\x01R\x0fpeakMemoryBytes\x88\x01\x01\x12$\n\x0bspill_bytes\x18\x03 \x01(\x03H\x02R\nspillBytes\x88\x01\x01\x12(\n\rbytes_scanned\x18\x04 \x01(\x03H\x03R\x0cbytesScanned\x88\x01\x01\x12(\n\rbytes_written\x18\x05 \x01(\x03H\x04R\x0cbytesWritten\x88\x01\x01\x12\x1e\n\x08rows_out\x18\x06 \x01(\x03H\x05R\x07rowsOut\x88\x01\x01\x12 \n\tlog_lines\x18\x07 \x01(\x03H\x06R\x08logLines\x88\x01\x01\x12*\n\x0elog_characters\x18\x08 \x01(\x03H\x07R\rlogCharacters\x88\x01\x01B\x13\n\x11_cpu_core_secondsB\x14\n\x12_peak_memory_bytesB\x0e\n\x0c_spill_bytesB\x10\n\x0e_bytes_scannedB\x10\n\x0e_bytes_writtenB\x0b\n\t_rows_outB\x0c\n\n_log_linesB\x11\n\x0f_log_characters"\x8a\x01\n\x0bTaskMetrics\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12-\n\x05total\x18\x02 \x01(\x0b2\x17.runninglake.v1.MetricsR\x05total\x12:\n\x08attempts\x18\x03 \x03(\x0b2\x1e.runninglake.v1.AttemptMetricsR\x08attempts"s\n\x0eAttemptMetrics\x12\x16\n\x06number\x18\x01 \x01(\x05R\x06number\x12\x16\n\x06engine\x18\x02 \x01(\tR\x06engine\x121\n\x07metrics\x18\x03 \x01(\x0b2\x17.runninglake.v1.MetricsR\x07metrics"r\n\rEngineMetrics\x12\x16\n\x06engine\x18\x01 \x01(\tR\x06engine\x12\x1a\n\x08attempts\x18\x02 \x01(\x05R\x08attempts\x12-\n\x05total\x18\x03 \x01(\x0b2\x17.runninglake.v1.MetricsR\x05total"\xb5\x01\n\x11GetTaskLogRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x19\n\x08task_key\x18\x03 \x01(\tR\x07taskKey\x12\x18\n\x07attempt\x18\x04 \x01(\x05R\x07attempt\x12\x1b\n\tpage_size\x18\x05 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x06 \x01(\tR\tpageToken"k\n\x12GetTaskLogResponse\x12-\n\x05lines\x18\x01 \x03(\x0b2\x17.runninglake.v1.LogLineR\x05lines\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"y\n\x07LogLine\x12\x18\n\x07attempt\x18\x01 \x01(\x05R\x07attempt\x12*\n\x02at\x18\x02 \x01(\x0b2\x1a.google.protobuf.TimestampR\x02at\x12\x14\n\x05level\x18\x03 \x01(\tR\x05level\x12\x12\n\x04text\x18\x04 \x01(\tR\x04text"\x84\x01\n\x10CancelRunRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x16\n\x06reason\x18\x03 \x01(\tR\x06reason\x12\'\n\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey":\n\x11CancelRunResponse\x12%\n\x03run\x18\x01 \x01(\x0b2\x13.runninglake.v1.RunR\x03run"Q\n\x1eClearRunParameterValuesRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId"H\n\x1fClearRunParameterValuesResponse\x12%\n\x03run\x18\x01 \x01(\x0b2\x13.runninglake.v1.RunR\x03run"\xdc\x01\n\x10RepairRunRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x12\n\x04mode\x18\x03 \x01(\tR\x04mode\x12\x1b\n\ttask_keys\x18\x04 \x03(\tR\x08taskKeys\x12\x18\n\x07version\x18\x05 \x01(\tR\x07version\x12\'\n\x0fidempotency_key\x18\x06 \x01(\tR\x0eidempotencyKey\x12#\n\rvalidate_only\x18\x07 \x01(\x08R\x0cvalidateOnly"\xc6\x01\n\x11RepairRunResponse\x12%\n\x03run\x18\x01 \x01(\x0b2\x13.runninglake.v1.RunR\x03run\x12\x1a\n\x08replayed\x18\x02 \x01(\x08R\x08replayed\x12&\n\x0frerun_task_keys\x18\x03 \x03(\tR\rrerunTaskKeys\x12*\n\x11skipped_task_keys\x18\x04 \x03(\tR\x0fskippedTaskKeys\x12\x1a\n\x08warnings\x18\x05 \x03(\tR\x08warnings"\x83\x04\n\x04Hold\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n\x06reason\x18\x03 \x01(\tR\x06reason\x12\x14\n\x05scope\x18\x04 \x01(\tR\x05scope\x12\x18\n\x07project\x18\x05 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x06 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x07 \x01(\tR\x08pipeline\x12\x1b\n\tplaced_by\x18\x08 \x01(\tR\x08placedBy\x127\n\tplaced_at\x18\t \x01(\x0b2\x1a.google.protobuf.TimestampR\x08placedAt\x129\n\nexpires_at\x18\n \x01(\x0b2\x1a.google.protobuf.TimestampR\texpiresAt\x12#\n\rcancel_active\x18\x0b \x01(\x08R\x0ccancelActive\x12\x16\n\x06active\x18\x0c \x01(\x08R\x06active\x12;\n\x0breleased_at\x18\r \x01(\x0b2\x1a.google.protobuf.TimestampR\nreleasedAt\x12\x1f\n\x0breleased_by\x18\x0e \x01(\tR\nreleasedBy\x12%\n\x0erelease_reason\x18\x0f \x01(\tR\rreleaseReason"\xfe\x01\n\x10PlaceHoldRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x03 \x01(\tR\x08pipeline\x12\x16\n\x06reason\x18\x04 \x01(\tR\x06reason\x12\'\n\x0fidempotency_key\x18\x05 \x01(\tR\x0eidempotencyKey\x12,\n\x12expires_in_seconds\x18\x06 \x01(\x05R\x10expiresInSeconds\x12#\n\rcancel_active\x18\x07 \x01(\x08R\x0ccancelActive"\xc0\x01\n\x11PlaceHoldResponse\x12(\n\x04hold\x18\x01 \x01(\x0b2\x14.runninglake.v1.HoldR\x04hold\x12%\n\x0eruns_cancelled\x18\x02 \x01(\x05R\rrunsCancelled\x12,\n\x12runs_not_cancelled\x18\x03 \x01(\x05R\x10runsNotCancelled\x12,\n\x12runs_not_permitted\x18\x04 \x01(\x05R\x10runsNotPermitted"\xab\x01\n\x10ListHoldsRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1b\n\tpage_size\x18\x03 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x04 \x01(\tR\tpageToken\x12\x1f\n\x0bactive_only\x18\x05 \x01(\x08R\nactiveOnly"g\n\x11ListHoldsResponse\x12*\n\x05holds\x18\x01 \x03(\x0b2\x14.runninglake.v1.HoldR\x05holds\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"\x88\x01\n\x12ReleaseHoldRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x17\n\x07hold_id\x18\x02 \x01(\tR\x06holdId\x12\'\n\x0fidempotency_key\x18\x03 \x01(\tR\x0eidempotencyKey\x12\x16\n\x06reason\x18\x04 \x01(\tR\x06reason"?\n\x13ReleaseHoldResponse\x12(\n\x04hold\x18\x01 \x01(\x0b2\x14.runninglake.v1.HoldR\x04hold"t\n\x1aGetPipelineScheduleRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x03 \x01(\tR\x08pipeline"[\n\x1bGetPipelineScheduleResponse\x12<\n\x08schedule\x18\x01 \x01(\x0b2 .runninglake.v1.PipelineScheduleR\x08schedule"\xca\x04\n\x10PipelineSchedule\x12\x1a\n\x08pipeline\x18\x01 \x01(\tR\x08pipeline\x12\x14\n\x05state\x18\x02 \x01(\tR\x05state\x12\x16\n\x06reason\x18\x03 \x01(\tR\x06reason\x12\x12\n\x04cron\x18\x04 \x01(\tR\x04cron\x12\x1a\n\x08timezone\x18\x05 \x01(\tR\x08timezone\x12 \n\x0bdescription\x18\x06 \x01(\tR\x0bdescription\x12\x18\n\x07catchup\x18\x07 \x01(\tR\x07catchup\x12\x18\n\x07overlap\x18\x08 \x01(\tR\x07overlap\x12.\n\x13max_concurrent_runs\x18\t \x01(\x05R\x11maxConcurrentRuns\x12&\n\x0fmax_queued_runs\x18\n \x01(\x05R\rmaxQueuedRuns\x12/\n\x05delay\x18\x0b \x01(\x0b2\x19.google.protobuf.DurationR\x05delay\x12"\n\rpaused_in_git\x18\x0c \x01(\x08R\x0bpausedInGit\x12,\n\x0fpaused_override\x18\r \x01(\x08H\x00R\x0epausedOverride\x88\x01\x01\x12:\n\x0bnext_run_at\x18\x0e \x01(\x0b2\x1a.google.protobuf.TimestampR\tnextRunAt\x12;\n\nnext_fires\x18\x0f \x03(\x0b2\x1c.runninglake.v1.ScheduleFireR\tnextFiresB\x12\n\x10_paused_override"\xaa\x01\n\x16PreviewScheduleRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x12\n\x04cron\x18\x02 \x01(\tR\x04cron\x12\x1a\n\x08timezone\x18\x03 \x01(\tR\x08timezone\x12\x14\n\x05count\x18\x04 \x01(\x05R\x05count\x120\n\x05after\x18\x05 \x01(\x0b2\x1a.google.protobuf.TimestampR\x05after"o\n\x17PreviewScheduleResponse\x122\n\x05fires\x18\x01 \x03(\x0b2\x1c.runninglake.v1.ScheduleFireR\x05fires\x12 \n\x0bdescription\x18\x02 \x01(\tR\x0bdescription":\n\x0cScheduleFire\x12*\n\x02at\x18\x01 \x01(\x0b2\x1a.google.protobuf.TimestampR\x02at"\xae\x01\n\x18ListScheduleTicksRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x03 \x01(\tR\x08pipeline\x12\x1b\n\tpage_size\x18\x04 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x05 \x01(\tR\tpageToken"w\n\x19ListScheduleTicksResponse\x122\n\x05ticks\x18\x01 \x03(\x0b2\x1c.runninglake.v1.ScheduleTickR\x05ticks\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"\xfb\x01\n\x0cScheduleTick\x12?\n\rscheduled_for\x18\x01 \x01(\x0b2\x1a.google.protobuf.TimestampR\x0cscheduledFor\x12\x18\n\x07outcome\x18\x02 \x01(\tR\x07outcome\x12\x16\n\x06reason\x18\x03 \x01(\tR\x06reason\x12\x15\n\x06run_id\x18\x04 \x01(\tR\x05runId\x12&\n\x0fblocking_run_id\x18\x05 \x01(\tR\rblockingRunId\x129\n\ndecided_at\x18\x06 \x01(\x0b2\x1a.google.protobuf.TimestampR\tdecidedAt"\x91\x04\n\x08Backfill\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n\x08pipeline\x18\x02 \x01(\tR\x08pipeline\x12\x16\n\x06status\x18\x03 \x01(\tR\x06status\x12 \n\x0benvironment\x18\x04 \x01(\tR\x0benvironment\x12\x12\n\x04from\x18\x05 \x01(\tR\x04from\x12\x0e\n\x02to\x18\x06 \x01(\tR\x02to\x12%\n\x0emax_concurrent\x18\x07 \x01(\x05R\rmaxConcurrent\x126\n\x06counts\x18\x08 \x01(\x0b2\x1e.runninglake.v1.BackfillCountsR\x06counts\x12<\n\x08estimate\x18\t \x01(\x0b2 .runninglake.v1.BackfillEstimateR\x08estimate\x12\'\n\x0festimate_digest\x18\n \x01(\tR\x0eestimateDigest\x12\x1c\n\tprincipal\x18\x0b \x01(\tR\tprincipal\x129\n\ncreated_at\x18\x0c \x01(\x0b2\x1a.google.protobuf.TimestampR\tcreatedAt\x12;\n\x0bfinished_at\x18\r \x01(\x0b2\x1a.google.protobuf.TimestampR\nfinishedAt\x12\x1f\n\x0bwait_reason\x18\x0e \x01(\tR\nwaitReason"\xae\x01\n\x0eBackfillCounts\x12\x14\n\x05total\x18\x01 \x01(\x05R\x05total\x12\x18\n\x07pending\x18\x02 \x01(\x05R\x07pending\x12\x18\n\x07running\x18\x03 \x01(\x05R\x07running\x12\x1c\n\tsucceeded\x18\x04 \x01(\x05R\tsucceeded\x12\x16\n\x06failed\x18\x05 \x01(\x05R\x06failed\x12\x1c\n\tcancelled\x18\x06 \x01(\x05R\tcancelled"{\n\x10BackfillEstimate\x125\n\x08duration\x18\x01 \x01(\x0b2\x19.google.protobuf.DurationR\x08duration\x12\x14\n\x05basis\x18\x02 \x01(\tR\x05basis\x12\x1a\n\x08warnings\x18\x03 \x03(\tR\x08warnings"T\n\x11BackfillPartition\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n\x06status\x18\x02 \x01(\tR\x06status\x12\x15\n\x06run_id\x18\x03 \x01(\tR\x05runId"\xd7\x03\n\x14StartBackfillRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x03 \x01(\tR\x08pipeline\x12\'\n\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\x12#\n\rvalidate_only\x18\x05 \x01(\x08R\x0cvalidateOnly\x12\x12\n\x04from\x18\x06 \x01(\tR\x04from\x12\x0e\n\x02to\x18\x07 \x01(\tR\x02to\x12%\n\x0epartition_keys\x18\x08 \x03(\tR\rpartitionKeys\x12T\n\nparameters\x18\t \x03(\x0b24.runninglake.v1.StartBackfillRequest.ParametersEntryR\nparameters\x12%\n\x0emax_concurrent\x18\n \x01(\x05R\rmaxConcurrent\x12\x12\n\x04only\x18\x0b \x03(\tR\x04only\x1a=\n\x0fParametersEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x028\x01"i\n\x15StartBackfillResponse\x124\n\x08backfill\x18\x01 \x01(\x0b2\x18.runninglake.v1.BackfillR\x08backfill\x12\x1a\n\x08replayed\x18\x02 \x01(\x08R\x08replayed"|\n\x16ConfirmBackfillRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x1f\n\x0bbackfill_id\x18\x02 \x01(\tR\nbackfillId\x12\'\n\x0festimate_digest\x18\x03 \x01(\tR\x0eestimateDigest"O\n\x17ConfirmBackfillResponse\x124\n\x08backfill\x18\x01 \x01(\x0b2\x18.runninglake.v1.BackfillR\x08backfill"O\n\x12GetBackfillRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x1f\n\x0bbackfill_id\x18\x02 \x01(\tR\nbackfillId"K\n\x13GetBackfillResponse\x124\n\x08backfill\x18\x01 \x01(\x0b2\x18.runninglake.v1.BackfillR\x08backfill"\xaa\x01\n\x14ListBackfillsRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12 \n\x0benvironment\x18\x02 \x01(\tR\x0benvironment\x12\x1a\n\x08pipeline\x18\x03 \x01(\tR\x08pipeline\x12\x1b\n\tpage_size\x18\x04 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x05 \x01(\tR\tpageToken"w\n\x15ListBackfillsResponse\x126\n\tbackfills\x18\x01 \x03(\x0b2\x18.runninglake.v1.BackfillR\tbackfills\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"\x8e\x01\n\x15ListPartitionsRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x1f\n\x0bbackfill_id\x18\x02 \x01(\tR\nbackfillId\x12\x1b\n\tpage_size\x18\x03 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x04 \x01(\tR\tpageToken"\x83\x01\n\x16ListPartitionsResponse\x12A\n\npartitions\x18\x01 \x03(\x0b2!.runninglake.v1.BackfillPartitionR\npartitions\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"\xba\x01\n\x15CancelBackfillRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x1f\n\x0bbackfill_id\x18\x02 \x01(\tR\nbackfillId\x12%\n\x0ecancel_running\x18\x03 \x01(\x08R\rcancelRunning\x12\x16\n\x06reason\x18\x04 \x01(\tR\x06reason\x12\'\n\x0fidempotency_key\x18\x05 \x01(\tR\x0eidempotencyKey"N\n\x16CancelBackfillResponse\x124\n\x08backfill\x18\x01 \x01(\x0b2\x18.runninglake.v1.BackfillR\x08backfill"{\n\x15ResumeBackfillRequest\x12\x18\n\x07project\x18\x01 \x01(\tR\x07project\x12\x1f\n\x0bbackfill_id\x18\x02 \x01(\tR\nbackfillId\x12\'\n\x0fidempotency_key\x18\x03 \x01(\tR\x0eidempotencyKey"N\n\x16ResumeBackfillResponse\x124\n\x08backfill\x18\x01 \x01(\x0b2\x18.runninglake.v1.BackfillR\x08backfill*\x84\x02\n\tRunStatus\x12\x1a\n\x16RUN_STATUS_UNSPECIFIED\x10\x00\x12\x15\n\x11RUN_STATUS_QUEUED\x10\x01\x12\x13\n\x0fRUN_STATUS_HELD\x10\x02\x12\x17\n\x13RUN_STATUS_ADMITTED\x10\x03\x12\x16\n\x12RUN_STATUS_RUNNING\x10\x04\x12\x19\n\x15RUN_STATUS_CANCELLING\x10\x05\x12\x18\n\x14RUN_STATUS_SUCCEEDED\x10\x06\x12\x15\n\x11RUN_STATUS_FAILED\x10\x07\x12\x18\n\x14RUN_STATUS_CANCELLED\x10\x08\x12\x18\n\x14RUN_STATUS_TIMED_OUT\x10\t*\xb0\x02\n\nTaskStatus\x12\x1b\n\x17TASK_STATUS_UNSPECIFIED\x10\x00\x12\x17\n\x13TASK_STATUS_PENDING\x10\x01\x12\x16\n\x12TASK_STATUS_QUEUED\x10\x02\x12\x17\n\x13TASK_STATUS_RUNNING\x10\x03\x12\x18\n\x14TASK_STATUS_RETRYING\x10\x04\x12\x19\n\x15TASK_STATUS_SUCCEEDED\x10\x05\x12\x16\n\x12TASK_STATUS_FAILED\x10\x06\x12\x19\n\x15TASK_STATUS_TIMED_OUT\x10\x07\x12\x19\n\x15TASK_STATUS_CANCELLED\x10\x08\x12\x1f\n\x1bTASK_STATUS_UPSTREAM_FAILED\x10\t\x12\x17\n\x13TASK_STATUS_SKIPPED\x10\n*\xdb\x01\n\rAttemptStatus\x12\x1e\n\x1aATTEMPT_STATUS_UNSPECIFIED\x10\x00\x12\x19\n\x15ATTEMPT_STATUS_QUEUED\x10\x01\x12\x1a\n\x16ATTEMPT_STATUS_RUNNING\x10\x02\x12\x1c\n\x18ATTEMPT_STATUS_SUCCEEDED\x10\x03\x12\x19\n\x15ATTEMPT_STATUS_FAILED\x10\x04\x12\x1c\n\x18ATTEMPT_STATUS_CANCELLED\x10\x05\x12\x1c\n\x18ATTEMPT_STATUS_TIMED_OUT\x10\x06*\x96\x02\n\x0bTriggerKind\x12\x1c\n\x18TRIGGER_KIND_UNSPECIFIED\x10\x00\x12\x19\n\x15TRIGGER_KIND_SCHEDULE\x10\x01\x12\x17\n\x13TRIGGER_KIND_MANUAL\x10\x02\x12\x14\n\x10TRIGGER_KIND_API\x10\x03\x12\x19\n\x15TRIGGER_KIND_BACKFILL\x10\x04\x12\x19\n\x15TRIGGER_KIND_UPSTREAM\x10\x05\x12\x17\n\x13TRIGGER_KIND_REPAIR\x10\x06\x12\x16\n\x12TRIGGER_KIND_AGENT\x10\x07\x12\x1e\n\x1aTRIGGER_KIND_STORAGE_EVENT\x10\x08\x12\x18\n\x14TRIGGER_KIND_WEBHOOK\x10\t*V\n\x07RunView\x12\x18\n\x14RUN_VIEW_UNSPECIFIED\x10\x00\x12\x12\n\x0eRUN_VIEW_BASIC\x10\x01\x12\x1d\n\x19RUN_VIEW_WITH_TASK_STATES\x10\x022\xf9\x12\n\nRunService\x12a\n\rListPipelines\x12$.runninglake.v1.ListPipelinesRequest\x1a%.runninglake.v1.ListPipelinesResponse"\x03\x90\x02\x01\x12[\n\x0bGetPipeline\x12".runninglake.v1.GetPipelineRequest\x1a#.runninglake.v1.GetPipelineResponse"\x03\x90\x02\x01\x12b\n\x0fGetPipelineFile\x12&.runninglake.v1.GetPipelineFileRequest\x1a\'.runninglake.v1.GetPipelineFileResponse\x12\x85\x01\n\x19ListAssetMaterializations\x120.runninglake.v1.ListAssetMaterializationsRequest\x1a1.runninglake.v1.ListAssetMaterializationsResponse"\x03\x90\x02\x01\x12M\n\x08StartRun\x12\x1f.runninglake.v1.StartRunRequest\x1a .runninglake.v1.StartRunResponse\x12L\n\x06GetRun\x12\x1d.runninglake.v1.GetRunRequest\x1a\x1e.runninglake.v1.GetRunResponse"\x03\x90\x02\x01\x12R\n\x08ListRuns\x12\x1f.runninglake.v1.ListRunsRequest\x1a .runninglake.v1.ListRunsResponse"\x03\x90\x02\x01\x12a\n\rGetRunMetrics\x12$.runninglake.v1.GetRunMetricsRequest\x1a%.runninglake.v1.GetRunMetricsResponse"\x03\x90\x02\x01\x12X\n\nGetTaskLog\x12!.runninglake.v1.GetTaskLogRequest\x1a".runninglake.v1.GetTaskLogResponse"\x03\x90\x02\x01\x12P\n\tCancelRun\x12 .runninglake.v1.CancelRunRequest\x1a!.runninglake.v1.CancelRunResponse\x12z\n\x17ClearRunParameterValues\x12..runninglake.v1.ClearRunParameterValuesRequest\x1a/.runninglake.v1.ClearRunParameterValuesResponse\x12P\n\tRepairRun\x12 .runninglake.v1.RepairRunRequest\x1a!.runninglake.v1.RepairRunResponse\x12P\n\tPlaceHold\x12 .runninglake.v1.PlaceHoldRequest\x1a!.runninglake.v1.PlaceHoldResponse\x12U\n\tListHolds\x12 .runninglake.v1.ListHoldsRequest\x1a!.runninglake.v1.ListHoldsResponse"\x03\x90\x02\x01\x12V\n\x0bReleaseHold\x12".runninglake.v1.ReleaseHoldRequest\x1a#.runninglake.v1.ReleaseHoldResponse\x12s\n\x13GetPipelineSchedule\x12*.runninglake.v1.GetPipelineScheduleRequest\x1a+.runninglake.v1.GetPipelineScheduleResponse"\x03\x90\x02\x01\x12b\n\x0fPreviewSchedule\x12&.runninglake.v1.PreviewScheduleRequest\x1a\'.runninglake.v1.PreviewScheduleResponse\x12m\n\x11ListScheduleTicks\x12(.runninglake.v1.ListScheduleTicksRequest\x1a).runninglake.v1.ListScheduleTicksResponse"\x03\x90\x02\x01\x12\\\n\rStartBackfill\x12$.runninglake.v1.StartBackfillRequest\x1a%.runninglake.v1.StartBackfillResponse\x12b\n\x0fConfirmBackfill\x12&.runninglake.v1.ConfirmBackfillRequest\x1a\'.runninglake.v1.ConfirmBackfillResponse\x12[\n\x0bGetBackfill\x12".runninglake.v1.GetBackfillRequest\x1a#.runninglake.v1.GetBackfillResponse"\x03\x90\x02\x01\x12a\n\rListBackfills\x12$.runninglake.v1.ListBackfillsRequest\x1a%.runninglake.v1.ListBackfillsResponse"\x03\x90\x02\x01\x12d\n\x0eListPartitions\x12%.runninglake.v1.ListPartitionsRequest\x1a&.runninglake.v1.ListPartitionsResponse"\x03\x90\x02\x01\x12_\n\x0eCancelBackfill\x12%.runninglake.v1.CancelBackfillRequest\x1a&.runninglake.v1.CancelBackfillResponse\x12_\n\x0eResumeBackfill\x12%.runninglake.v1.ResumeBackfillRequest\x1a&.runninglake.v1.ResumeBackfillResponseb\x06proto3',
     [
         duration_pb.desc(),
         timestamp_pb.desc(),
@@ -4316,6 +4718,8 @@ _DESC = file_desc(
         "ListScheduleTicksResponse": ListScheduleTicksResponse,
         "ScheduleTick": ScheduleTick,
         "Backfill": Backfill,
+        "BackfillCounts": BackfillCounts,
+        "BackfillEstimate": BackfillEstimate,
         "BackfillPartition": BackfillPartition,
         "StartBackfillRequest": StartBackfillRequest,
         "StartBackfillResponse": StartBackfillResponse,

@@ -1,0 +1,4 @@
+from datetime import datetime
+
+
+def feed_backfills(now: datetime) -> None: ...

@@ -1,0 +1,1 @@
+CALLS: dict[str, object] = {}

@@ -1,0 +1,4 @@
+from datetime import datetime
+
+
+def fire_due_ticks(now: datetime) -> None: ...

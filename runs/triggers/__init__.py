@@ -1,0 +1,1 @@
+"""Runs that start from an upstream write or a webhook."""
