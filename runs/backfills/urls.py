@@ -1,3 +1,7 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import include, path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from runs.backfills.views import partitions
+
+in_pipeline = [path("partitions/", partitions.partitions, name="pipeline-partitions")]
+
+urlpatterns = [path("projects/<slug>/<environment_name>/pipelines/<name>/", include(in_pipeline))]
