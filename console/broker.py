@@ -24,8 +24,7 @@ class Transport(memory.Transport):
     Channel = Channel
     cycle: Any
 
-    def drain_events(self, connection: Any, **options: Any) -> None:
-        timeout = options.get("timeout")
+    def drain_events(self, connection: Any, timeout: float | None = None, **options: Any) -> None:
         # Cleared before looking, so that a message put in between is not slept through.
         _activity.clear()
         try:

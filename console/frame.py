@@ -32,7 +32,7 @@ SECTIONS = (
         "pipelines",
         ("pipeline", "pipeline-files", "pipeline-file", "pipeline-design", "pipeline-spec", "start"),
     ),
-    Section("Runs", "list-video", "runs", ("run",)),
+    Section("Runs", "list-video", "runs", ("run", "repair")),
     Section("Tables", "table-2", "tables", ("table",)),
     Section("Holds", "circle-pause", "holds", ("hold", "place-hold"), in_environment=False),
     Section("Revisions", "git-commit-horizontal", "revisions"),

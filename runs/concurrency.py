@@ -12,7 +12,7 @@ from runs.states import IN_FLIGHT, RunStatus
 
 
 class Lanes:
-    """Asked about each waiting run in turn, oldest first. It sees the statuses that admission then gives them."""
+    """Asked about each waiting run in turn, oldest first, while admission changes their statuses."""
 
     def __init__(self, pipeline: Pipeline, unfinished: Sequence[Run]) -> None:
         self._pipeline = pipeline
@@ -68,13 +68,13 @@ def _would_write_the_same_rows(run: Run, other: Run) -> bool:
     if not run.partition_key or not other.partition_key or run.partition_key == other.partition_key:
         return True
     # After the declaration changes, a day and a month have different keys and yet overlap.
-    return run.version_id != other.version_id and _shape(run) != _shape(other)
+    return run.version_id != other.version_id and partitioning(run) != partitioning(other)
 
 
-def _shape(run: Run) -> tuple[str, ...]:
+def partitioning(run: Run) -> tuple[str, ...]:
+    """Equal for two runs to which one key means the same rows."""
     plan = run.plan.partitions
-    assert plan
-    return plan.kind, plan.granularity, plan.timezone, plan.column
+    return (plan.kind, plan.granularity, plan.timezone, plan.column) if plan else ()
 
 
 def _behind(run: Run, because: str) -> Wait:

@@ -12,7 +12,8 @@ from django.utils import timezone
 
 from console.forms import OnceForm
 from console.preferences import zone_named
-from pipelines.spec.plans import Parameter, PipelinePlan
+from pipelines.spec.partitions import partitions_of
+from pipelines.spec.plans import Parameter, PartitionsPlan, PipelinePlan
 from runs.models import Run
 
 
@@ -46,6 +47,29 @@ class StartForm(OnceForm):
             ]
             known = [choice for choice in choices if zone_named(choice[0]).key == choice[0]]
             self.fields["zone"] = forms.ChoiceField(choices=known, required=False, initial=own_zone)
+
+    def ask_for_partition(self, plan: PartitionsPlan, key: str, *, now: datetime) -> None:
+        partitions = partitions_of(plan)
+        widget: forms.Widget
+        if plan.kind == "static":
+            widget = forms.Select(choices=[("", "Choose…"), *((value, value) for value in plan.values)])
+            hint = "The part of each table that this run writes."
+        else:
+            first, last = partitions.key(0), partitions.key(max(partitions.count(now) - 1, 0))
+            key = key or last
+            as_date = {
+                "type": "date",
+                "min": first,
+                "max": last,
+                "step": "7" if plan.granularity == "weekly" else "1",
+            }
+            widget = forms.TextInput(
+                as_date if plan.granularity in ("daily", "weekly") else {"autocomplete": "off"}
+            )
+            hint = f"{plan.granularity.capitalize()} in {plan.timezone}, from {first} to {last}."
+        self.fields["partitionKey"] = forms.CharField(
+            widget=widget, required=False, initial=key, help_text=hint, strip=plan.kind != "static"
+        )
 
     @property
     def controls(self) -> list[Control]:

@@ -193,7 +193,7 @@ class LogLine(models.Model):
 
 
 class PartitionResult(models.Model):
-    """How the last run of a partition ended. A cancelled run, or a success of only some assets, is not counted."""
+    """How a partition's last run ended. A cancel, or a success of only some assets, is not counted."""
 
     pipeline = models.ForeignKey(Pipeline, models.CASCADE, related_name="partition_results", db_index=False)
     key = models.TextField()

@@ -53,7 +53,7 @@ def checked_values(parameters: Sequence[Parameter], given: Mapping[str, str]) ->
 
 
 def checked_partition(plan: PipelinePlan, key: str, moment: datetime) -> str:
-    """`key`, or with none the last partition that was complete at `moment`. Empty if there are no partitions."""
+    """`key`, or with none the last partition complete at `moment`. Empty if there are no partitions."""
     if plan.partitions is None:
         if key:
             raise InvalidArgument.of("partitionKey", f"{plan.name} has no partitions. Leave the key out.")

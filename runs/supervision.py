@@ -12,11 +12,12 @@ from django.utils import timezone
 
 from console.text import storable
 from pipelines.lakes import lake_of
-from pipelines.plane.orders import BoundValue, Lease, Outcome, TaskOrder
+from pipelines.plane.orders import BoundValue, Lease, Outcome, PartitionOrder, TaskOrder
 from pipelines.plane.runner import Runner
+from pipelines.spec.partitions import partitions_of
 from runs import attempts, rescue
 from runs.graphs import graph_of
-from runs.models import Attempt, LogLine
+from runs.models import Attempt, LogLine, Run
 from runs.states import Stop
 
 logger = logging.getLogger(__name__)
@@ -93,11 +94,30 @@ def order_for(attempt: Attempt) -> TaskOrder:
         platform_variables=(
             BoundValue(name="rl_run_id", type="string", value=str(run.pk)),
             BoundValue(name="rl_environment", type="string", value=run.environment.name),
-            BoundValue(name="rl_scheduled_for", type="timestamp", value=run.created_at.isoformat()),
+            BoundValue(
+                name="rl_scheduled_for",
+                type="timestamp",
+                value=(run.scheduled_for or run.created_at).isoformat(),
+            ),
         ),
         data_files=run.plan.data_files,
         format=run.plan.format,
         engine_pin=run.plan.engine,
+        partition=_partition(run),
+    )
+
+
+def _partition(run: Run) -> PartitionOrder | None:
+    plan = run.plan.partitions
+    if plan is None:
+        return None
+    bounds = partitions_of(plan).bounds(run.partition_key)
+    return PartitionOrder(
+        key=run.partition_key,
+        column=plan.column,
+        timezone=plan.timezone,
+        start=bounds.start.replace(tzinfo=None) if bounds else None,
+        end=bounds.end.replace(tzinfo=None) if bounds else None,
     )
 
 

@@ -46,7 +46,7 @@ class Timeline:
 
     @property
     def succeeded(self) -> int:
-        return sum(row.task.status == TaskStatus.SUCCEEDED for row in self.rows)
+        return sum(row.task.status in (TaskStatus.SUCCEEDED, TaskStatus.SKIPPED) for row in self.rows)
 
     @property
     def rows_written(self) -> int:

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from runs.views import pipelines, run, run_lists, start
+from runs.views import pipelines, repair, run, run_lists, start
 
 in_environment = [
     path("pipelines/", pipelines.pipelines, name="pipelines"),
@@ -14,4 +14,5 @@ urlpatterns = [
     path("projects/<slug>/<environment_name>/", include(in_environment)),
     path("runs/<uuid:run_id>/", run.run, name="run"),
     path("runs/<uuid:run_id>/cancel/", run.cancel, name="cancel-run"),
+    path("runs/<uuid:run_id>/repair/", repair.repair, name="repair"),
 ]

@@ -25,10 +25,23 @@ class Lake(Frozen):
     s3: S3Access | None = None
 
 
+VariableType = ParameterType | Literal["local_timestamp"]
+
+
 class BoundValue(Frozen):
     name: str
-    type: ParameterType
+    type: VariableType
     value: str | None  # in the type's spelling; None is NULL
+
+
+class PartitionOrder(Frozen):
+    """A static partition has only its key. The table's first `partitionBy` column holds it."""
+
+    key: str
+    column: str = ""
+    timezone: str = "UTC"
+    start: datetime | None = None  # on that zone's clock
+    end: datetime | None = None
 
 
 class TaskOrder(Frozen):
@@ -41,6 +54,7 @@ class TaskOrder(Frozen):
     data_files: dict[str, str] = {}
     format: str = "iceberg"
     engine_pin: str = ""
+    partition: PartitionOrder | None = None
 
 
 class Lease(Frozen):

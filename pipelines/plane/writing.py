@@ -15,11 +15,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipelines.plane import data_files, evolution, sources
+from pipelines.plane import data_files, evolution, partitions, sources
 from pipelines.plane.engines.contract import Engine, Query, Request, Target, Usage
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.formats import open_catalog
-from pipelines.plane.formats.contract import CatalogBusy, Conflict, Layout, TableVersion, Write
+from pipelines.plane.formats.contract import CatalogBusy, Conflict, Layout, Scan, Slice, TableVersion, Write
 from pipelines.plane.orders import BoundValue, Lease, Receipt, TaskOrder
 from pipelines.plane.retrying import until_decided
 from pipelines.plane.stopping import StopSignal
@@ -43,6 +43,7 @@ class _Staged:
     basis: TableVersion  # the table as it was loaded for staging
     layout: Layout
     result_columns: tuple[Column, ...] | None  # in quick-start mode, when the result decides the columns
+    rewritten: Scan | None
     may_be_committed: bool = False
 
 
@@ -62,6 +63,8 @@ class Writer:
         self._scratch = scratch
         self._statement = sources.guard(order.asset.sql)
         self._catalog = open_catalog(order.lake, order.format)
+        # A snapshot in a partitioned pipeline replaces only its run's partition.
+        self._replaced_partition = order.partition if order.asset.materialization == "snapshot" else None
         self._staged: _Staged | None = None
 
     def run(self) -> Receipt:
@@ -92,6 +95,9 @@ class Writer:
         if (reads_itself or self._asset.materialization == "merge") and (
             table.content_id != staged.basis.content_id
         ):
+            return None
+        # Other partitions may come and go, so long as the files that hold this one are the same.
+        if self._replaced_partition and _files_of(self._rows_rewritten(table)) != _files_of(staged.rewritten):
             return None
         if staged.result_columns and self._result_decides_columns(table):
             table = self._shaped_by(staged.result_columns, table)
@@ -124,9 +130,9 @@ class Writer:
             )
         storage = self._catalog.storage
         scans = sources.scan_tables(self._catalog, self._statement, {self._asset.name: table})
-        existing = table.scan() if self._asset.materialization == "merge" and table.layout else None
+        existing = self._rows_rewritten(table)
         secrets = tuple(parameter for parameter in self._order.parameters if parameter.value is not None)
-        request = Request(self._asset.sql, scans, self._variables(), secrets, existing)
+        request = Request(self._asset.sql, scans, self._variables(table), secrets, existing)
         with (
             data_files.laid_out(
                 storage, self._order.data_files, self._statement.files, self._scratch
@@ -135,34 +141,53 @@ class Writer:
         ):
             read = {**scans, self._asset.name: existing} if existing else scans
             self._usage.bytes_scanned += size + sum(scan.size_bytes for scan in read.values())
-            return self._stage_result(query, table)
+            return self._stage_result(query, table, existing)
 
-    def _stage_result(self, query: Query, table: TableVersion) -> _Staged:
+    def _rows_rewritten(self, table: TableVersion) -> Scan | None:
+        if table.layout and self._replaced_partition:
+            return table.scan(within=self._slice(table.layout))
+        return table.scan() if table.layout and self._asset.materialization == "merge" else None
+
+    def _slice(self, layout: Layout) -> Slice:
+        assert self._replaced_partition
+        return partitions.slice_of(self._replaced_partition, layout.plan)
+
+    def _stage_result(self, query: Query, table: TableVersion, rewritten: Scan | None) -> _Staged:
         result_columns = query.columns() if self._result_decides_columns(table) else None
         layout = (self._shaped_by(result_columns, table) if result_columns else table).layout
         assert layout
         is_merge = self._asset.materialization == "merge"
-        target = Target(layout, self._asset.table, self._asset.unique_key if is_merge else ())
+        partition = self._slice(layout) if self._replaced_partition else None
+        target = Target(layout, self._asset.table, self._asset.unique_key if is_merge else (), partition)
         rows, files = query.stage(target)
-        # A merge of no rows has nothing to rewrite.
-        replaces = self._asset.materialization == "snapshot" or (is_merge and rows > 0)
+        removed_urls: frozenset[str] = frozenset()
+        if partition:
+            # With another tool's delete files beside them, no file can be rewritten alone.
+            replaces, removed_urls = bool(rewritten and rewritten.metadata_url), _files_of(rewritten)
+        else:
+            # A merge of no rows has nothing to rewrite.
+            replaces = self._asset.materialization == "snapshot" or (is_merge and rows > 0)
         self._catalog.storage.make_durable(file.url for file in files)
-        write = Write(self._order.task_id, self._order.run_id, rows, files, replaces)
-        return _Staged(write, table, layout, result_columns)
+        write = Write(self._order.task_id, self._order.run_id, rows, files, replaces, removed_urls)
+        return _Staged(write, table, layout, result_columns, rewritten)
 
     def _result_decides_columns(self, table: TableVersion) -> bool:
         return self._asset.table is None and (
-            table.layout is None or self._asset.materialization == "snapshot"
+            table.layout is None
+            or (self._asset.materialization == "snapshot" and not self._replaced_partition)
         )
 
     def _shaped_by(self, columns: tuple[Column, ...], table: TableVersion) -> TableVersion:
         plan = TablePlan(name=self._asset.name, columns=columns)
         return table if table.layout and table.layout.plan == plan else table.reshaped(plan)
 
-    def _variables(self) -> tuple[BoundValue, ...]:
+    def _variables(self, table: TableVersion) -> tuple[BoundValue, ...]:
         given = {
             value.name.lower(): value for value in (*self._order.parameters, *self._order.platform_variables)
         }
+        if self._order.partition:
+            plan = table.layout.plan if table.layout else None
+            given |= {value.name: value for value in partitions.variables_of(self._order.partition, plan)}
         for reference in self._statement.variables:
             # The engine would read it as NULL.
             if reference.name not in given:
@@ -183,9 +208,14 @@ class Writer:
     def _summary(self, receipt: Receipt) -> str:
         rows = f"{receipt.rows:,} row{'' if receipt.rows == 1 else 's'}"
         name = self._asset.name
+        part = f"partition {self._replaced_partition.key} of " if self._replaced_partition else ""
         done = {
-            "snapshot": f"Replaced {name} with {rows}",
+            "snapshot": f"Replaced {part}{name} with {rows}",
             "append": f"Appended {rows} to {name}",
             "merge": f"Merged {rows} into {name}",
         }
         return f"{done[self._asset.materialization]} (commit {receipt.commit_id})."
+
+
+def _files_of(scan: Scan | None) -> frozenset[str]:
+    return frozenset(scan.file_urls if scan else ())

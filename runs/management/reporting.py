@@ -50,6 +50,8 @@ class Report:
         self.say(
             f"Started by {run.started_by} ({run.trigger_kind}) at {run.created_at:%Y-%m-%d %H:%M:%S} UTC."
         )
+        if run.partition_key:
+            self.say(f"Partition {run.partition_key}.")
         for parameter in run.parameters:
             value = "(cleared)" if run.parameters_cleared_at else parameter["value"]
             self.say(f"  {parameter['name']} = {'NULL' if value is None else value}")

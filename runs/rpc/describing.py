@@ -21,6 +21,7 @@ from runs.states import TriggerKind
 MAX_TASKS_IN_A_LIST = 200
 
 _DETAILS: dict[str, Any] = {
+    TriggerKind.SCHEDULE: messages.ScheduleTrigger,
     TriggerKind.BACKFILL: messages.BackfillTrigger,
     TriggerKind.UPSTREAM: messages.UpstreamTrigger,
     TriggerKind.REPAIR: messages.RepairTrigger,
@@ -110,12 +111,11 @@ def _first_tasks(runs: Sequence[Run]) -> dict[UUID, list[Task]]:
 
 def _trigger(run: Run) -> messages.Trigger:
     trigger = messages.Trigger(kind=messages.TriggerKind[run.trigger_kind.upper()], principal=run.principal)
-    if run.trigger_kind == TriggerKind.SCHEDULE:
-        trigger.detail = Oneof(
-            "schedule", messages.ScheduleTrigger(scheduled_for=timestamp(run.scheduled_for))
-        )
-    elif run.trigger_kind in _DETAILS:
-        trigger.detail = Oneof(run.trigger_kind, _DETAILS[run.trigger_kind](**run.trigger["detail"]))
+    if message_type := _DETAILS.get(run.trigger_kind):
+        is_tick = run.trigger_kind == TriggerKind.SCHEDULE
+        fields = {"scheduled_for": timestamp(run.scheduled_for)} if is_tick else run.trigger.get("detail", {})
+        case: Any = run.trigger_kind  # each case of the oneof is named after its kind
+        trigger.detail = Oneof(case, message_type(**fields))
     return trigger
 
 

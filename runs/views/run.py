@@ -32,6 +32,7 @@ def run(request: PageRequest, run_id: UUID) -> HttpResponse:
     context = {
         "run": run,
         "timeline": timeline,
+        "repairs": run.repairs.order_by("-number")[:3] if run.is_finished else (),
         "page": Paginator(timeline.rows, _TASKS_ON_A_PAGE).get_page(request.GET.get("page") or own_page),
         "elapsed": (run.finished_at or request.now) - run.started_at if run.started_at else None,
         "waited": (run.started_at or run.finished_at or request.now) - run.created_at,

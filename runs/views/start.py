@@ -13,6 +13,7 @@ from runs.forms import StartForm, given_values
 from runs.models import Run
 from runs.queries import get_run
 from runs.states import UNFINISHED
+from runs.views.curl import start_as_curl
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -22,7 +23,10 @@ def start(request: PageRequest, slug: str, environment_name: str, name: str) -> 
     request.actor.require(Permission.RUN, environment.project)
     like = get_run(request.actor, request.GET["like"]) if request.GET.get("like") else None
     form = StartForm(pipeline.plan, request.POST if request.method == "POST" else None, like=like)
-    if form.is_valid():
+    if pipeline.plan.partitions:
+        form.ask_for_partition(pipeline.plan.partitions, request.GET.get("partition", ""), now=request.now)
+    as_curl = "curl" in request.POST
+    if form.is_valid() and not as_curl:
         try:
             return redirect(_start(request, pipeline, form))
         except Refusal as refusal:
@@ -32,8 +36,11 @@ def start(request: PageRequest, slug: str, environment_name: str, name: str) -> 
         "pipeline": pipeline,
         "form": form,
         "like": like,
+        "curl": start_as_curl(request, pipeline, form.cleaned_data) if as_curl and not form.errors else "",
         "last": last if last and (last.assets or given_values(last)) else None,
-        "ahead": pipeline.runs.filter(status__in=UNFINISHED).order_by("-number").first(),
+        "ahead": None
+        if pipeline.plan.partitions
+        else pipeline.runs.filter(status__in=UNFINISHED).order_by("-number").first(),
     }
     return render_page(request, "runs/start.html", context, status=400 if form.errors else 200)
 
@@ -43,6 +50,7 @@ def _start(request: PageRequest, pipeline: Pipeline, form: StartForm) -> Run:
         pipeline,
         parameters=form.cleaned_data["parameters"],
         assets=form.cleaned_data["assets"],
+        partition_key=form.cleaned_data.get("partitionKey", ""),
         idempotency_key=form.cleaned_data["key"],
         actor=request.actor,
         now=request.now,

@@ -36,7 +36,7 @@ def test_each_filter_narrows_the_list(api, orders):
         ({"until": by_api["createdAt"]}, [stock, old]),
         ({"until": "2020-01-01T01:00:01+01:00"}, [old]),
         ({"backfillId": "any"}, []),
-        ({"rootRunId": old}, []),
+        ({"rootRunId": old}, [old]),
     ]
     for filters, expected in cases:
         assert ids(api.call("ListRuns", **filters).get("runs", [])) == expected, filters

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
-from pipelines.plane.formats.contract import Layout, Scan, StagedFile
+from pipelines.plane.formats.contract import Layout, Scan, Slice, StagedFile
 from pipelines.plane.orders import BoundValue
 from pipelines.plane.stopping import StopSignal
 from pipelines.plane.storage import Storage
@@ -21,7 +21,7 @@ class Request:
     variables: tuple[BoundValue, ...] = ()  # those that the statement reads
     # Every parameter of the run that has a value: one that is not read here may still arrive through a table.
     secrets: tuple[BoundValue, ...] = ()
-    existing: Scan | None = None  # the rows that a merge goes into
+    existing: Scan | None = None  # the rows that a merge goes into, or the files that hold a partition
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Target:
     layout: Layout  # the table as it is now
     declared: TablePlan | None  # the table as the run's revision has it; None in quick-start mode
     merge_key: tuple[str, ...] = ()
+    partition: Slice | None = None  # the only rows that a snapshot replaces
 
 
 @dataclass

@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self
 
 from pipelines.plane.orders import Receipt, TableState
 from pipelines.plane.storage import Storage
-from pipelines.spec.plans import TablePlan
+from pipelines.spec.plans import Column, TablePlan
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,16 @@ class Scan:
 
 
 @dataclass(frozen=True)
+class Slice:
+    """A partition's rows: those from `start` up to `end`, or with no bounds those whose text is `key`."""
+
+    column: Column
+    key: str
+    start: str = ""
+    end: str = ""
+
+
+@dataclass(frozen=True)
 class StagedFile:
     url: str
     rows: int
@@ -53,6 +63,7 @@ class Write:
     rows: int  # of the task's result; the files of a merge also hold the rows that it kept
     files: tuple[StagedFile, ...]
     replaces: bool  # whether the files take the place of all that the table holds
+    removed_urls: frozenset[str] = frozenset()  # or of only these files
 
 
 class Conflict(Exception):
@@ -78,7 +89,8 @@ class TableVersion(Protocol):
     def content_id(self) -> str:
         """Equal for two versions that hold the same rows."""
 
-    def scan(self) -> Scan: ...
+    def scan(self, within: Slice | None = None) -> Scan:
+        """With `within`, files that cannot hold such rows may be left out. Other rows are not."""
 
     def state(self) -> TableState: ...
 

@@ -44,6 +44,10 @@ def _check_time_partitions(partitions: Partitions, pipeline: PipelineScope) -> N
     if is_hourly and partitions.timezone not in (None, "UTC"):
         message = "Hourly partitions are in UTC, where no hour is repeated or skipped."
         report.error(partitions.at("timezone"), "partition-timezone", message, "Remove the timezone.")
+    elif partitions.timezone not in (None, "UTC") and pipeline.project.is_quick_start:
+        message = "Where a partition begins in this zone depends on its column's type, which is not declared."
+        remedy = "Declare a Layer and the pipeline's Tables, or remove the timezone."
+        report.error(partitions.at("timezone"), "partition-timezone", message, remedy)
     types = TIME_TYPES[1:] if is_hourly else TIME_TYPES
     for asset in pipeline.spec.assets:
         check_column_type(asset.name, partitions.column, types, partitions.at("column"), pipeline.project)
@@ -65,9 +69,12 @@ def _check_static_partitions(partitions: Partitions, pipeline: PipelineScope) ->
             )
     for asset in spec.assets:
         table = pipeline.project.tables.get(asset.name)
-        if table and asset.materialization == "snapshot" and not table.partition_by:
+        if asset.materialization != "snapshot" or (table is None and not pipeline.project.is_quick_start):
+            continue
+        if not table or not table.partition_by or table.partition_by[0].transform != "identity":
             message = f"{asset.name} has no partitionBy column to hold the partition's key."
-            report.error(asset.at("name"), "table-unpartitioned", message, "Give its Table a partitionBy.")
+            remedy = "Declare its Table, with that column first in partitionBy."
+            report.error(asset.at("name"), "table-unpartitioned", message, remedy)
 
 
 def compile_automation(pipeline: PipelineScope, sources: tuple[str, ...]) -> AutomationPlan | None:

@@ -11,11 +11,14 @@ from console.accounts.actors import CLI
 from console.api.printing import as_json
 from console.commands import HeadraceCommand
 from console.errors import InvalidArgument, NotFound
-from console.terminal import printable
-from pipelines.management.targets import add_target_arguments, target_environment
+from console.terminal import interrupt_on_signals, printable
+from pipelines.actions import sync
+from pipelines.management.targets import add_target_arguments, require_applied, target_environment
 from pipelines.queries import get_pipeline
-from pipelines.tables.printing import write_table
-from runs import actions
+from pipelines.tables.actions import reconcile
+from pipelines.tables.printing import write_json, write_table
+from runs import actions, repairs
+from runs.management.following import see_through
 from runs.management.reporting import Report
 from runs.models import LogLine, Run
 from runs.queries import get_run
@@ -38,19 +41,32 @@ class Command(HeadraceCommand):
         logs.add_argument("--task", default="", metavar="NAME", help="default: every task")
         cancel = verbs.add_parser("cancel", help="ask a run to stop")
         cancel.add_argument("--reason", default="", help="kept in the audit log")
-        for verb in (show, logs, cancel):
+        repair = verbs.add_parser("repair", help="run what failed and what depends on it again, and wait")
+        scope = repair.add_mutually_exclusive_group()
+        scope.add_argument("--all", action="store_true", help="every task, even those that succeeded")
+        scope.add_argument(
+            "--task", action="append", default=[], metavar="NAME", help="these, and what depends on them"
+        )
+        repair.add_argument("--current", action="store_true", help="with today's revision, not the run's own")
+        repair.add_argument("--preview", action="store_true", help="say what would run, and start nothing")
+        for verb in (show, logs, cancel, repair):
             verb.add_argument(
                 "run", metavar="RUN", help="an id, PIPELINE#NUMBER, or PIPELINE for its newest run"
             )
-        for verb in (listing, show, cancel):
+        for verb in (listing, show, cancel, repair):
             verb.add_argument("--json", action="store_true", help="print runs as the API does")
-        for verb in (listing, show, logs, cancel):
+        for verb in (listing, show, logs, cancel, repair):
             add_target_arguments(verb)
 
     def handle(self, *, verb: str, **options: Any) -> None:
-        {"list": self.list_runs, "show": self.show, "logs": self.print_log, "cancel": self.cancel}[verb](
-            options
-        )
+        verbs = {
+            "list": self.list_runs,
+            "show": self.show,
+            "logs": self.print_log,
+            "cancel": self.cancel,
+            "repair": self.repair,
+        }
+        verbs[verb](options)
 
     def list_runs(self, options: Mapping[str, Any]) -> None:
         if not 1 <= options["limit"] <= _MAX_LISTED:
@@ -65,6 +81,7 @@ class Command(HeadraceCommand):
         rows = [
             (
                 str(run),
+                run.partition_key,
                 run.status,
                 f"{run.created_at:%Y-%m-%d %H:%M:%S}",
                 f"{run.duration.total_seconds():.2f} s" if run.duration else "",
@@ -73,7 +90,9 @@ class Command(HeadraceCommand):
             )
             for run in runs
         ]
-        write_table(["run", "status", "created (UTC)", "took", "started by", "id"], rows, sys.stdout)
+        write_table(
+            ["run", "partition", "status", "created (UTC)", "took", "started by", "id"], rows, sys.stdout
+        )
 
     def show(self, options: Mapping[str, Any]) -> None:
         run = _named_run(options)
@@ -101,6 +120,33 @@ class Command(HeadraceCommand):
             self.stdout.write(as_json(run_in_full(run)))
         else:
             self.stdout.write(f"{run} is {status}." if stopped else f"{run} was left as it is: {status}.")
+
+    def repair(self, options: Mapping[str, Any]) -> None:
+        interrupt_on_signals()
+        run = _named_run(options)
+        if options["current"] and run.environment.follows_folder:
+            require_applied(sync(run.environment, actor=CLI, now=timezone.now()), self.stderr)
+            reconcile(run.environment)
+            run = get_run(CLI, run.pk)
+        choices = {
+            "mode": repairs.Mode.ALL if options["all"] else repairs.Mode.FAILED_AND_DOWNSTREAM,
+            "version": repairs.Version.CURRENT if options["current"] else repairs.Version.ORIGINAL,
+            "tasks": options["task"],
+        }
+        preview = repairs.preview_repair(run, actor=CLI, **choices)
+        for warning in preview.warnings:
+            self.stderr.write(f"Warning: {warning}")
+        if preview.run.version_id != run.pipeline.version_id:
+            self.stderr.write("The pipeline has changed since this run. Add --current to use the change.")
+        if options["preview"]:
+            rows = [
+                *((name, "runs again") for name in preview.rerun),
+                *((name, "skipped") for name in preview.done_by),
+            ]
+            (write_json if options["json"] else write_table)(["task", "plan"], rows, sys.stdout)
+            return
+        repair, _ = repairs.repair_run(run, actor=CLI, now=timezone.now(), **choices)
+        see_through(repair, json_to=self.stdout if options["json"] else None)
 
 
 def _named_run(options: Mapping[str, Any]) -> Run:

@@ -23,10 +23,15 @@ PATHS = {
     "StorageRule": "storagerules/orders.yaml",
     "Environment": "environments/prod.yaml",
 }
-COLUMNS = [{"name": "note", "type": "string"}, {"name": "id", "type": "int"}, {"name": "day", "type": "date"}]
+COLUMNS = [
+    {"name": "note", "type": "string"},
+    {"name": "id", "type": "int"},
+    {"name": "day", "type": "date"},
+    {"name": "ended", "type": "date"},
+]
 SPECS = {
     "Layer": {},
-    "Table": {"columns": COLUMNS},
+    "Table": {"columns": COLUMNS, "partitionBy": ["note"]},
     "Pipeline": {
         "routing": {"format": "iceberg"},
         "parameters": [{"name": "p", "type": "string"}],
@@ -74,7 +79,43 @@ VALUES = {
     "parameters.values": ["b"],
     "partitionBy": ["day"],
     "sortBy": ["day"],
+    "schedule.cron": "@hourly",
+    "timezone": "Europe/London",
+    "schedule.paused": True,
+    "schedule.catchup": "all",
+    "schedule.overlap": "queue",
+    "schedule.maxQueuedRuns": 3,
+    "schedule.jitter": "30s",
+    "partitions.granularity": "weekly",
+    "partitions.start": "2026-02-01",
+    "partitions.column": "ended",
+    "partitions.values": ["b"],
+    "partitions.kind": "time",
+    "partitions.dependsOnPast": True,
+    "schedule.maxConcurrentRuns": 2,
+    "automation.condition": "on_cron",
+    "automation.assets": ["gold.other"],
+    "automation.debounce": "1m",
+    "automation.maxWait": "1h",
+    "p.from": "/x",
+    "limits.startsPerHour": 2,
+    "limits.activeRuns": 2,
 }
+DAILY = {"kind": "time", "granularity": "daily", "start": "2026-01-01", "column": "day"}
+# What the rest of the pipeline must hold before a field of each of these blocks can be tried.
+SURROUNDINGS = {
+    "schedule": {"schedule": {"cron": "@daily"}, "partitions": DAILY},
+    "partitions": {"partitions": DAILY},
+    "automation": {
+        "schedule": {"cron": "@daily"},
+        "automation": {"condition": "eager", "assets": ["gold.spare"]},
+    },
+    "triggers": {
+        "parameters": [{"name": "p", "type": "string", "pattern": "x"}],
+        "triggers": {"webhooks": [{"name": "paid"}]},
+    },
+}
+NO_TIME = {"granularity": None, "start": None, "column": None}
 # What a field needs beside it to mean anything.
 SIBLINGS = {
     "assets.uniqueKey": {"materialization": "merge", "uniqueKey": ["id"]},
@@ -83,9 +124,15 @@ SIBLINGS = {
     "parameters.max": {"type": "decimal"},
     "parameters.scale": {"type": "decimal"},
     "parameters.values": {"type": "enum", "values": ["a"]},
+    "partitions.kind": {"kind": "static", "values": ["a"], **NO_TIME},
+    "partitions.values": {"kind": "static", "values": ["a"], **NO_TIME},
+    "p.from": {"from": "/y"},
+    "p.value": {"from": "/y"},
     "routing.engine": {"format": "iceberg"},
     "routing.train": {"format": "iceberg"},
 }
+# What must change together with a field.
+COMPANIONS = {"partitions.kind": {**DAILY, "values": None}, "p.value": {"from": None}}
 # Fields that may hold only one value, or none.
 REFUSED_BY = {
     "apiVersion": "unsupported-api-version",
@@ -131,11 +178,12 @@ def document(kind, path, spec):
     }
 
 
-def compiled_with(path, fields):
+def compiled_with(path, fields, surroundings):
     """Compile a valid project after writing `fields` into the block that holds `path`."""
     documents = {PATHS[kind]: document(kind, PATHS[kind], spec) for kind, spec in SPECS.items()}
-    for other in ("tables/gold/later.yaml", "tables/gold/spare.yaml"):
+    for other in ("tables/gold/later.yaml", "tables/gold/spare.yaml", "tables/gold/other.yaml"):
         documents[other] = document("Table", other, SPECS["Table"])
+    documents[PIPELINE]["spec"] |= deepcopy(surroundings)
     kind, *steps = path
     block = documents.setdefault(PATHS[kind], document(kind, PATHS[kind], {}))
     for step, following in pairwise(steps):
@@ -157,14 +205,18 @@ def effect(plan):
 )
 def test_every_field_changes_the_plan_or_is_refused(path):
     siblings = look_up(SIBLINGS, path, {})
+    surroundings = SURROUNDINGS.get(path[2], {}) if path[:2] == ("Pipeline", "spec") else {}
+    companions = look_up(COMPANIONS, path, {})
 
-    after = compiled_with(path, {**siblings, path[-1]: look_up(VALUES, path, "x")})
+    after = compiled_with(
+        path, {**siblings, **companions, path[-1]: look_up(VALUES, path, "x")}, surroundings
+    )
 
     if after.plan is None:
         rules = {finding.rule for finding in after.findings}
         assert rules & {"not-supported-yet", look_up(REFUSED_BY, path)}, after.findings
     else:
-        before = compiled_with(path if siblings else ("Layer", "spec"), siblings)
+        before = compiled_with(path if siblings else ("Layer", "spec"), siblings, surroundings)
         assert effect(after.plan) != effect(before.plan)
 
 

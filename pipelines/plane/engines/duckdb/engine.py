@@ -11,20 +11,21 @@ from duckdb.sqltypes import DuckDBPyType
 
 from pipelines.plane.engines.contract import Request, Target, Usage
 from pipelines.plane.engines.duckdb.database import Database
-from pipelines.plane.engines.duckdb.errors import explain
+from pipelines.plane.engines.duckdb.errors import explain, raise_in_sql
 from pipelines.plane.engines.duckdb.matching import ResultColumns, unstorable
 from pipelines.plane.engines.duckdb.rewriting import as_subquery
-from pipelines.plane.engines.duckdb.spelling import identifier
+from pipelines.plane.engines.duckdb.spelling import identifier, literal
 from pipelines.plane.engines.duckdb.staging import FileWriter, column_aliases
 from pipelines.plane.failures import TaskFailed
-from pipelines.plane.formats.contract import StagedFile
+from pipelines.plane.formats.contract import Slice, StagedFile
+from pipelines.plane.orders import VariableType
 from pipelines.plane.stopping import StopSignal
 from pipelines.plane.storage import Storage
-from pipelines.spec.plans import Column, ParameterType
+from pipelines.spec.plans import Column
 
 WARM_DATABASES = 8
 
-_VARIABLE_TYPES: dict[ParameterType, str] = {
+_VARIABLE_TYPES: dict[VariableType, str] = {
     "string": "VARCHAR",
     "enum": "VARCHAR",
     "integer": "BIGINT",
@@ -32,6 +33,7 @@ _VARIABLE_TYPES: dict[ParameterType, str] = {
     "boolean": "BOOLEAN",
     "date": "DATE",
     "timestamp": "TIMESTAMPTZ",
+    "local_timestamp": "TIMESTAMP",
 }
 
 
@@ -115,6 +117,8 @@ class DuckDBQuery:
         )
         rows = f"SELECT {columns} FROM {self._subquery} AS result({self._result.aliases})"
         writer = FileWriter(self._execute, self._storage, target.layout)
+        if target.partition:
+            return self._replace_partition(rows, target.partition, aliases, writer)
         if not target.merge_key:
             files = writer.write(rows)
             return sum(file.rows for file in files), files
@@ -131,6 +135,33 @@ class DuckDBQuery:
             existing = f"({select}) AS existing({', '.join(aliases.values())})"
             merged = f"FROM {existing} ANTI JOIN temp.incoming ON {same_key} UNION ALL {merged}"
         return count, writer.write(merged)
+
+    def _replace_partition(
+        self, rows: str, partition: Slice, aliases: dict[str, str], writer: FileWriter
+    ) -> tuple[int, tuple[StagedFile, ...]]:
+        name = partition.column.name
+        column = aliases[name.lower()]
+        if partition.start:
+            inside = f"({column} >= {literal(partition.start)} AND {column} < {literal(partition.end)})"
+        else:
+            inside = f"({column}::VARCHAR = {literal(partition.key)})"
+        value = (
+            f"' is ' || coalesce(left({column}::VARCHAR, 60), 'NULL') || ','"
+            if self._shows_values
+            else "' is'"
+        )
+        rest = f" outside partition {partition.key}. Filter the SQL by the rl_partition_ variables."
+        refusal = raise_in_sql(
+            "outside_partition", f"{literal(f'In one row {name}')} || {value} || {literal(rest)}"
+        )
+        checked = f"CASE WHEN {inside} THEN {column} ELSE {refusal} END AS {column}"
+        files = writer.write(f"SELECT * REPLACE ({checked}) FROM ({rows})")
+        kept: tuple[StagedFile, ...] = ()
+        if (existing := self._request.existing) and existing.file_urls:
+            # Other partitions' rows from the files being replaced, kept apart so that they need no more rewriting.
+            source = f"({self._database.select(existing)}) AS existing({', '.join(aliases.values())})"
+            kept = writer.write(f"FROM {source} WHERE {inside} IS NOT TRUE")
+        return sum(file.rows for file in files), (*kept, *files)
 
     def _read_type(self, column: str, spelling: str) -> DuckDBPyType:
         try:

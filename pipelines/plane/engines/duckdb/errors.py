@@ -8,7 +8,7 @@ from pipelines.plane.engines.contract import Request
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.redaction import without_anything_quoted, without_values
 
-_OURS = re.compile(r"headrace:(bad_value|null_in_required_column):(.*)", re.DOTALL)
+_OURS = re.compile(r"headrace:(bad_value|null_in_required_column|outside_partition):(.*)", re.DOTALL)
 _EXCERPT = re.compile(r"\n+LINE (\d+): [^\n]*\n *\^\s*\Z")
 _LONGEST_MESSAGE = 2000
 

@@ -49,7 +49,7 @@ class FileWriter:
         keys = [f"partition_{position}" for position in range(len(values))]
         computed = ", ".join(f"{value} AS {key}" for value, key in zip(values, keys, strict=True))
         ordered = f"SELECT *, {computed} FROM ({rows}) ORDER BY {', '.join(keys + order)}"
-        self._execute(f"CREATE TEMP TABLE arranged AS {ordered}")
+        self._execute(f"CREATE OR REPLACE TEMP TABLE arranged AS {ordered}")
         ranges = self._execute(
             f"SELECT min(rowid), max(rowid), {', '.join(keys)} FROM temp.arranged GROUP BY ALL ORDER BY 1"
         )

@@ -1,13 +1,13 @@
 """Adding a snapshot at a cost that does not grow with the table's history.
 
-This is the one module that relies on pyiceberg's internals: it writes manifests and edits metadata directly.
+This module relies on pyiceberg's internals: it writes manifests and edits metadata directly.
 A pyiceberg transaction copies the whole metadata at each step, and carries dead manifests forward for ever.
 """
 
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -66,20 +66,29 @@ def urls_needed_by(io: FileIO, manifest_list_url: str) -> Iterator[str]:
 
 
 def add_snapshot(
-    io: FileIO, metadata: TableMetadata, files: Sequence[DataFile], *, replaces: bool, notes: dict[str, str]
+    io: FileIO,
+    metadata: TableMetadata,
+    files: Sequence[DataFile],
+    *,
+    replaces: bool,
+    removed_urls: Set[str] = frozenset(),
+    notes: dict[str, str],
 ) -> NewSnapshot:
     """Write the manifests of a snapshot that adds `files`. Nothing is committed."""
     parent = metadata.current_snapshot()
     snapshot_id = metadata.new_snapshot_id()
     sequence_number = metadata.next_sequence_number()
-    inherited = _manifests(io, parent.manifest_list) if parent else ()
-    kept = [] if replaces else [manifest for manifest in inherited if _has_live_files(manifest)]
-    totals = _totals(files, live_files(io, parent) if kept else [])
+    inherited = list(filter(_has_live_files, _manifests(io, parent.manifest_list) if parent else ()))
+    before = live_files(io, parent)
+    if replaces:
+        removed_urls = {file.file_path for file in before}
+    totals = _totals(files, [file for file in before if file.file_path not in removed_urls])
+    touched = [manifest for manifest in inherited if removed_urls and _holds_any(io, manifest, removed_urls)]
+    kept = [manifest for manifest in inherited if manifest not in touched]
     folded = _manifests_to_fold(kept, metadata.default_spec_id)
     kept = [manifest for manifest in kept if manifest not in folded]
-    written = _write_manifests(
-        io, metadata, snapshot_id, files, folded, removed=inherited if replaces else ()
-    )
+    written = _write_manifests(io, metadata, snapshot_id, files, [*touched, *folded], removed_urls)
+    operation = Operation.OVERWRITE if replaces or removed_urls else Operation.APPEND
 
     list_url = f"{metadata.location}/metadata/snap-{snapshot_id}-{uuid.uuid4()}.avro"
     parent_id = parent.snapshot_id if parent else None
@@ -95,7 +104,7 @@ def add_snapshot(
             "sequence-number": sequence_number,
             "timestamp-ms": _next_timestamp(metadata),
             "manifest-list": list_url,
-            "summary": Summary(Operation.OVERWRITE if replaces else Operation.APPEND, **totals, **notes),
+            "summary": Summary(operation, **totals, **notes),
             "schema-id": metadata.current_schema_id,
         }
     )
@@ -129,33 +138,34 @@ def _manifests_to_fold(manifests: Sequence[ManifestFile], spec_id: int) -> list[
     return small if len(small) >= MOST_SMALL_MANIFESTS else []
 
 
+def _holds_any(io: FileIO, manifest: ManifestFile, urls: Set[str]) -> bool:
+    return any(entry.data_file.file_path in urls for entry in _live_entries(io, manifest))
+
+
 def _write_manifests(
     io: FileIO,
     metadata: TableMetadata,
     snapshot_id: int,
     added: Sequence[DataFile],
-    folded: Sequence[ManifestFile],
-    removed: Sequence[ManifestFile],
+    rewritten: Sequence[ManifestFile],
+    removed_urls: Set[str],
 ) -> list[ManifestFile]:
     """One manifest for each partition spec. Removals are recorded for other writers' conflict checks."""
-    removals: dict[int, list[ManifestEntry]] = defaultdict(list)
-    for manifest in removed:
-        if manifest.content == ManifestContent.DATA and _has_live_files(manifest):
-            removals[manifest.partition_spec_id].extend(_live_entries(io, manifest))
-    additions = {metadata.default_spec_id: added} if added or folded else {}
+    carried: dict[int, list[ManifestEntry]] = defaultdict(list)
+    for manifest in reversed(rewritten):
+        # Delete files go only when the whole table is replaced, and need no record.
+        if manifest.content == ManifestContent.DATA:
+            carried[manifest.partition_spec_id].extend(_live_entries(io, manifest))
+    additions = {metadata.default_spec_id: added} if added else {}
     manifests = []
-    for spec_id in {*additions, *removals}:
+    for spec_id in {*additions, *carried}:
         output = io.new_output(f"{metadata.location}/metadata/{uuid.uuid4()}-m0.avro")
         spec = metadata.specs()[spec_id]
         with write_manifest(2, spec, metadata.schema(), output, snapshot_id, "null") as writer:
-            # Only an append folds, and it has no other spec to write.
-            for manifest in reversed(folded):
-                for entry in _live_entries(io, manifest):
-                    writer.existing(entry)
+            for entry in carried[spec_id]:
+                (writer.delete if entry.data_file.file_path in removed_urls else writer.existing)(entry)
             for file in additions.get(spec_id, ()):
                 writer.add(ManifestEntry.from_args(status=ManifestEntryStatus.ADDED, data_file=file))
-            for entry in removals[spec_id]:
-                writer.delete(entry)
         manifests.append(writer.to_manifest_file())
     return manifests
 

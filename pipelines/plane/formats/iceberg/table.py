@@ -18,8 +18,8 @@ from pyiceberg.table.metadata import TableMetadata, new_table_metadata
 from pyiceberg.table.sorting import UNSORTED_SORT_ORDER
 
 from pipelines.plane.failures import TaskFailed
-from pipelines.plane.formats.contract import Conflict, Layout, Scan, Write
-from pipelines.plane.formats.iceberg import layouts, retirement, snapshots
+from pipelines.plane.formats.contract import Conflict, Layout, Scan, Slice, Write
+from pipelines.plane.formats.iceberg import layouts, pruning, retirement, snapshots
 from pipelines.plane.formats.iceberg.pointers import Pointer, Pointers
 from pipelines.plane.formats.iceberg.statistics import describe_file
 from pipelines.plane.orders import Lake, Receipt, S3Access, TableState
@@ -98,7 +98,7 @@ class IcebergTable:
     def content_id(self) -> str:
         return str(self.committed.current_snapshot_id) if self.committed else ""
 
-    def scan(self) -> Scan:
+    def scan(self, within: Slice | None = None) -> Scan:
         assert self.layout
         assert self.metadata
         assert self.pointer.metadata_url
@@ -106,6 +106,8 @@ class IcebergTable:
         is_plain = TableProperties.DEFAULT_NAME_MAPPING not in self.metadata.properties and all(
             file.content == DataFileContent.DATA and file.file_format == FileFormat.PARQUET for file in files
         )
+        if within and is_plain:
+            files = pruning.may_hold(files, self.metadata.schema(), within)
         return Scan(
             self.layout,
             file_urls=tuple(file.file_path for file in files),
@@ -163,6 +165,7 @@ class IcebergTable:
             self.metadata,
             [describe_file(io, self.metadata.schema(), file) for file in write.files],
             replaces=write.replaces,
+            removed_urls=write.removed_urls,
             notes={_RUN_ID: write.run_id, _TASK_ID: write.task_id},
         )
         receipt = Receipt(rows=write.rows, commit_id=str(added.metadata.current_snapshot_id))

@@ -1,0 +1,219 @@
+"""Running part of an ended run again: a new run under the same root, with the same partition and values."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db import models
+
+from console import idempotency
+from console.accounts.actors import Actor
+from console.accounts.roles import Permission
+from console.errors import FailedPrecondition, InvalidArgument
+from pipelines.models import Pipeline
+from runs import admission, planning
+from runs.concurrency import partitioning
+from runs.graphs import Graph, graph_of
+from runs.models import Run, Task
+from runs.states import UNFINISHED, TaskStatus, TriggerKind
+
+
+class Mode(models.TextChoices):
+    FAILED_AND_DOWNSTREAM = "failed_and_downstream", "Failed and downstream"
+    ALL = "all", "All"
+
+
+class Version(models.TextChoices):
+    ORIGINAL = "original"
+    CURRENT = "current"
+
+
+@dataclass(frozen=True)
+class Repair:
+    """What a repair would do. `run` is not saved."""
+
+    run: Run
+    rerun: tuple[str, ...]
+    done_by: Mapping[str, UUID]  # the tasks that it skips, each with the run in which it succeeded
+    warnings: tuple[str, ...]
+
+
+def preview_repair(
+    run: Run,
+    *,
+    mode: Mode = Mode.FAILED_AND_DOWNSTREAM,
+    tasks: Collection[str] = (),
+    version: Version = Version.ORIGINAL,
+    actor: Actor,
+) -> Repair:
+    """`tasks` takes the place of the mode: those, what depends on them, and what they need that is not done."""
+    actor.require(Permission.RUN, run.project)
+    _require_repairable(run, mode, tasks)
+    repair = _blank_repair(run, version)
+    graph = graph_of(repair.version_id)
+    in_run = graph.with_upstream(repair.assets or graph.assets)
+    planning.check_assets(graph, tasks, field="taskKeys")
+    if outside := sorted(set(tasks) - in_run):
+        raise InvalidArgument.of("taskKeys", f"{outside[0]} was not part of {run}. Start a new run for it.")
+
+    done = {name: run_id for name, run_id in _done_tasks(run).items() if name in in_run}
+    undone = in_run - set(done)
+    rerun = in_run if mode == Mode.ALL else _to_rerun(graph, set(tasks) or undone, undone, in_run)
+    if not rerun:
+        raise FailedPrecondition(
+            f"Every task of {run} succeeded. Choose the tasks to run again, or all.",
+            reason="nothing_to_repair",
+        )
+    if undone - rerun:
+        # A failure that was not chosen is left out, since skipping it would show it as done.
+        repair.assets = sorted(in_run - graph.with_downstream(undone - rerun))
+        done = {name: run_id for name, run_id in done.items() if name in repair.assets}
+    return Repair(
+        repair,
+        rerun=tuple(name for name in graph.order if name in rerun),
+        done_by={name: done[name] for name in graph.order if name in done and name not in rerun},
+        warnings=_warnings(run, repair, rerun, done),
+    )
+
+
+def repair_run(
+    run: Run,
+    *,
+    mode: Mode = Mode.FAILED_AND_DOWNSTREAM,
+    tasks: Collection[str] = (),
+    version: Version = Version.ORIGINAL,
+    idempotency_key: str = "",
+    actor: Actor,
+    now: datetime,
+) -> tuple[Run, bool]:
+    """The new run, and whether it is the one that this key already made."""
+    actor.require(Permission.RUN, run.project)
+
+    def start() -> UUID:
+        pipeline = admission.lock_pipeline(run.pipeline_id)
+        repaired = pipeline.runs.get(pk=run.pk)
+        repair = preview_repair(repaired, mode=mode, tasks=tasks, version=version, actor=actor)
+        repair.run.idempotency_key = idempotency_key.strip()
+        trigger = planning.Trigger(
+            TriggerKind.REPAIR,
+            summary=f"run #{run.number}",
+            link=run.get_absolute_url(),
+            detail={"repaired_run_id": str(run.pk)},
+            scheduled_for=run.scheduled_for or run.created_at,
+        )
+        planning.create_run(repair.run, trigger, done_by=repair.done_by, actor=actor, now=now)
+        return repair.run.pk
+
+    run_id, replayed = idempotency.once(
+        start,
+        actor=actor,
+        project=run.project.slug,
+        call="RepairRun",
+        key=idempotency_key,
+        body=[str(run.pk), mode, sorted(tasks), version],
+    )
+    return Run.objects.get(pk=run_id), replayed
+
+
+def _family(run: Run) -> models.QuerySet[Run]:
+    root_id = run.root_id or run.pk
+    return Run.objects.filter(models.Q(pk=root_id) | models.Q(root=root_id))
+
+
+def _require_repairable(run: Run, mode: Mode, tasks: Collection[str]) -> None:
+    if tasks and mode == Mode.ALL:
+        raise InvalidArgument.of("taskKeys", "Choose some tasks or all of them, not both.")
+    planning.require_startable(run.pipeline)
+    if unfinished := _family(run).filter(status__in=UNFINISHED).first():
+        which = str(run) if unfinished == run else f"{unfinished}, a repair of the same run,"
+        raise FailedPrecondition(
+            f"{which} has not ended. Wait for it, or cancel it.", reason="run_not_finished"
+        )
+    if run.parameters_cleared_at and run.parameters:
+        raise FailedPrecondition(
+            f"The parameter values of {run} were cleared. Start a new run, and give them again.",
+            reason="parameter_values_cleared",
+        )
+
+
+def _blank_repair(run: Run, version: Version) -> Run:
+    pipeline = run.pipeline
+    repair = Run(
+        pipeline=pipeline,
+        version_id=run.version_id,
+        commit=run.commit,
+        assets=run.assets,
+        parameters=run.parameters,
+        partition_key=run.partition_key,
+        parent=run,
+        root_id=run.root_id or run.pk,
+    )
+    if version == Version.CURRENT:
+        assert pipeline.version_id
+        repair.version_id, repair.commit = pipeline.version_id, pipeline.commit
+        repair.parameters = _carried_values(run, pipeline)
+        planning.check_assets(graph_of(repair.version_id), run.assets, field="version")
+        if partitioning(repair) != partitioning(run):
+            raise InvalidArgument.of("version", "The partitions have changed since. Start a new run instead.")
+        planning.checked_partition(repair.plan, run.partition_key, run.created_at)
+    return repair
+
+
+def _carried_values(run: Run, pipeline: Pipeline) -> list[dict[str, Any]]:
+    """The run's values under today's declarations. A default that has changed since does not apply."""
+    declared = pipeline.plan.parameters
+    before = {value["name"]: value for value in run.parameters}
+    known = {name: value["value"] for name, value in before.items() if value["value"] is not None}
+    values = planning.checked_values(
+        declared, {each.name: known[each.name] for each in declared if each.name in known}
+    )
+    for value in values:
+        if earlier := before.get(value["name"]):
+            value["source"] = earlier["source"]
+            if earlier["value"] is None:
+                value["value"] = None
+    return values
+
+
+def _done_tasks(run: Run) -> dict[str, UUID]:
+    """Tasks whose work stands, counting every repair of the same run: an older one must not redo an append."""
+    done: dict[str, UUID] = {}
+    tasks = Task.objects.filter(run__in=_family(run)).exclude(status=TaskStatus.SKIPPED)
+    for name, status, run_id in tasks.order_by("run__number").values_list("name", "status", "run"):
+        if status == TaskStatus.SUCCEEDED:
+            done[name] = run_id
+        else:
+            done.pop(name, None)
+    return done
+
+
+def _to_rerun(graph: Graph, chosen: set[str], undone: set[str], in_run: set[str]) -> set[str]:
+    rerun = graph.with_downstream(chosen) & in_run
+    while needed := (graph.with_upstream(rerun) & undone) - rerun:
+        rerun |= graph.with_downstream(needed) & in_run
+    return rerun
+
+
+def _warnings(run: Run, repair: Run, rerun: set[str], done: Collection[str]) -> tuple[str, ...]:
+    before, after = graph_of(run.version_id).assets, graph_of(repair.version_id).assets
+    written = Task.objects.filter(run__in=_family(run), status=TaskStatus.SUCCEEDED)
+    warnings = [
+        f"{name} appends, and has already succeeded: its rows will be added again."
+        for name in sorted(rerun & set(written.values_list("name", flat=True)))
+        if after[name].materialization == "append"
+    ]
+    warnings += [
+        f"{name} has changed since it ran, and is skipped: its table keeps what the old SQL wrote."
+        for name in sorted(set(done) - rerun)
+        if name in before and before[name].sql != after[name].sql
+    ]
+    later = run.pipeline.runs.filter(
+        number__gt=run.number, partition_key=run.partition_key, status="succeeded"
+    )
+    if newer := later.exclude(pk__in=_family(run)).order_by("number").last():
+        warnings.append(
+            f"Run #{newer.number} has succeeded since, and this repair may overwrite what it wrote."
+        )
+    return tuple(warnings)
