@@ -17,6 +17,7 @@ COMMANDS = {
     "triggers": "Show what starts a pipeline, and manage its webhook endpoints",
     "hold": "Place or list emergency holds",
     "query": "Read the tables with SQL",
+    "table": "List tables, or empty one so that it can be rebuilt",
     "project": "Follow a git repository or a folder",
     "sync": "Apply a project's newest commit now",
     "user": "Add a person, or set a password",

@@ -48,7 +48,7 @@ def preview_repair(
     version: Version = Version.ORIGINAL,
     actor: Actor,
 ) -> Repair:
-    """`tasks` takes the place of the mode: those, what depends on them, and what they need that is not done."""
+    """`tasks` takes the place of the mode: those, their downstream, and what they need that is not done."""
     actor.require(Permission.RUN, run.project)
     _require_repairable(run, mode, tasks)
     repair = _blank_repair(run, version)
@@ -213,7 +213,5 @@ def _warnings(run: Run, repair: Run, rerun: set[str], done: Collection[str]) -> 
         number__gt=run.number, partition_key=run.partition_key, status="succeeded"
     )
     if newer := later.exclude(pk__in=_family(run)).order_by("number").last():
-        warnings.append(
-            f"Run #{newer.number} has succeeded since, and this repair may overwrite what it wrote."
-        )
+        warnings.append(f"Run #{newer.number} has succeeded since, and this may overwrite what it wrote.")
     return tuple(warnings)

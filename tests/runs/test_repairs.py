@@ -65,7 +65,8 @@ def test_a_repair_runs_what_failed_and_its_downstream_and_skips_the_rest_with_a_
 @pytest.mark.parametrize("version", Version)
 def test_a_repair_keeps_the_partition_and_the_values_though_a_default_has_changed(shop, version):
     def declare_with(default, note):
-        sql = "SELECT getvariable('rl_partition_start') AS day, getvariable('region') AS region, getvariable('note') AS note FROM gold.gate"
+        sql = "SELECT getvariable('rl_partition_start') AS day, "
+        sql += "getvariable('region') AS region, getvariable('note') AS note FROM gold.gate"
         parameters = [
             {"name": "region", "type": "string", "default": default},
             {"name": "note", "type": "string", **note},

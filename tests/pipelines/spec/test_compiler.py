@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from pipelines.spec import unsupported
 from pipelines.spec.plans import (
     AutomationPlan,
     Column,
@@ -177,17 +176,19 @@ def test_the_platform_variables_of_a_run_need_no_declaration():
     assert rules_of(asset(f"sql: {sql}")) == []
 
 
-def test_a_partition_variable_needs_partitions_that_have_it(monkeypatch):
-    monkeypatch.setattr(unsupported, "FIELDS", {})
+def test_a_partition_variable_needs_partitions_that_have_it():
     static = "partitions: {kind: static, values: [a]}"
 
-    assert rules_of(asset("sql: SELECT getvariable('rl_partition_key')", static)) == []
-    assert rules_of(asset("sql: SELECT getvariable('rl_partition_start')", static)) == ["variable-undeclared"]
+    assert (
+        rules_of(asset("sql: SELECT getvariable('rl_partition_key')\nmaterialization: append", static)) == []
+    )
+    assert rules_of(
+        asset("sql: SELECT getvariable('rl_partition_start')\nmaterialization: append", static)
+    ) == ["variable-undeclared"]
     assert rules_of(asset("sql: SELECT getvariable('rl_partition_key')")) == ["variable-undeclared"]
 
 
-def test_schedules_partitions_and_triggers_reach_the_plan_once_they_are_enabled(monkeypatch):
-    monkeypatch.setattr(unsupported, "FIELDS", {})
+def test_schedules_partitions_and_triggers_reach_the_plan():
     files = UPSTREAM | pipeline("""
         sources: [{table: raw.orders}]
         schedule: {cron: 0 0 * JUL WED, timezone: Europe/London, maxConcurrentRuns: 2}

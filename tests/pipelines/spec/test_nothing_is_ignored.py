@@ -31,7 +31,7 @@ COLUMNS = [
 ]
 SPECS = {
     "Layer": {},
-    "Table": {"columns": COLUMNS, "partitionBy": ["note"]},
+    "Table": {"columns": COLUMNS, "partitionBy": ["id"]},
     "Pipeline": {
         "routing": {"format": "iceberg"},
         "parameters": [{"name": "p", "type": "string"}],

@@ -137,7 +137,7 @@ BROKEN = {
         on_asset("checks: [{type: not_null, column: id, max: 1}]"),
         parameter("type: integer, pattern: a"),
         parameter("type: string, min: a"),
-        here("partitions: {kind: static, values: [a], column: day}"),
+        asset("materialization: append", "partitions: {kind: static, values: [a], column: day} # here"),
         here(f"partitions: {{{DAILY}, column: day, values: [a]}}"),
         table("routing: {format: iceberg, train: 2026.12} # here"),
     ],
@@ -147,7 +147,7 @@ BROKEN = {
         here("schedule: {paused: true}"),
         here("partitions: {dependsOnPast: true}"),
         here(f"partitions: {{{DAILY}}}"),
-        here("partitions: {kind: static, values: []}"),
+        asset("materialization: append", "partitions: {kind: static, values: []} # here"),
         parameter("type: enum"),
         on_asset("checks: [{type: range, column: id}]"),
         table("columns: [] # here"),
@@ -251,7 +251,10 @@ BROKEN = {
         pipeline("schedule: {cron: '@daily'}\nparameters: [{name: p, type: date, required: true}] # here"),
     ],
     "partition-key-unsupplied": [
-        pipeline("partitions: {kind: static, values: [a]}\nschedule: {cron: '@daily'} # here")
+        asset(
+            "materialization: append",
+            "partitions: {kind: static, values: [a]}\nschedule: {cron: '@daily'} # here",
+        )
     ],
     "partition-timezone": [
         here(
@@ -296,6 +299,7 @@ BROKEN = {
     "table-unpartitioned": [
         table() | on_asset("materialization: partition_overwrite"),
         table() | asset("name: gold.orders # here", "partitions: {kind: static, values: [a]}"),
+        asset("name: gold.orders # here", "partitions: {kind: static, values: [a]}"),
     ],
     "timeout-exceeds-run": [asset("timeout: 2h # here", "runTimeout: 90m")],
     "timezone-unknown": [

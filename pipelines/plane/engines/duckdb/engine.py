@@ -158,7 +158,7 @@ class DuckDBQuery:
         files = writer.write(f"SELECT * REPLACE ({checked}) FROM ({rows})")
         kept: tuple[StagedFile, ...] = ()
         if (existing := self._request.existing) and existing.file_urls:
-            # Other partitions' rows from the files being replaced, kept apart so that they need no more rewriting.
+            # Other partitions' rows from the files being replaced, kept apart for next time.
             source = f"({self._database.select(existing)}) AS existing({', '.join(aliases.values())})"
             kept = writer.write(f"FROM {source} WHERE {inside} IS NOT TRUE")
         return sum(file.rows for file in files), (*kept, *files)
