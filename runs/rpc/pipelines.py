@@ -15,6 +15,7 @@ from pipelines import queries
 from pipelines.models import Pipeline
 from pipelines.rpc import declared_summary, description
 from runs.models import Attempt, Task
+from runs.schedules.queries import schedule_of
 from runs.states import AttemptStatus, TaskStatus
 from runs.track_records import TrackRecord, track_records
 
@@ -25,7 +26,7 @@ def list_pipelines(
     environment = named_environment(request.project, request.environment, Permission.READ, actor)
     pager = Pager(request)
     pipelines = queries.declared_pipelines(environment).filter(name__gt=pager.after or "")
-    page, token = pager.page(pipelines, lambda pipeline: pipeline.name)
+    page, token = pager.page(pipelines.select_related("schedule"), lambda pipeline: pipeline.name)
     summaries = [_summary(record) for record in track_records(page, now=now)]
     return messages.ListPipelinesResponse(pipelines=summaries, next_page_token=token)
 
@@ -62,6 +63,8 @@ def list_asset_materializations(
 
 def _summary(record: TrackRecord) -> messages.PipelineSummary:
     summary = declared_summary(record.pipeline)
+    if schedule := schedule_of(record.pipeline):
+        summary.paused, summary.next_run_at = schedule.is_paused, timestamp(schedule.next_run_at)
     summary.recent_statuses = [
         messages.RunStatus[run.status.upper()] for run in reversed(record.strip) if run
     ]

@@ -1,3 +1,11 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import include, path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from runs.schedules import views
+
+in_pipeline = [
+    path("", views.schedule, name="pipeline-schedule"),
+    path("pause/", views.set_paused, {"paused": True}, name="pause-schedule"),
+    path("resume/", views.set_paused, {"paused": False}, name="resume-schedule"),
+]
+
+urlpatterns = [path("projects/<slug>/<environment_name>/pipelines/<name>/schedule/", include(in_pipeline))]

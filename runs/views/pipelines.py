@@ -22,7 +22,7 @@ _RUNS_ON_A_PAGE = 20
 def pipelines(request: PageRequest, slug: str, environment_name: str) -> HttpResponse:
     environment = enter_environment(request, slug, environment_name)
     search = search_text(request)
-    matching = declared_pipelines(environment).filter(name__icontains=search)
+    matching = declared_pipelines(environment).filter(name__icontains=search).select_related("schedule")
     page = Paginator(matching, _PIPELINES_ON_A_PAGE).get_page(request.GET.get("page"))
     context = {"page": page, "search": search, "records": track_records(list(page), now=request.now)}
     return render_page(request, "runs/pipelines.html", context, part="live")
