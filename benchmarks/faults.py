@@ -4,6 +4,7 @@ Passes if every run ends, no row is lost or doubled, and every task's status mat
 """
 
 import argparse
+import math
 import os
 import random
 import signal
@@ -28,6 +29,10 @@ RESUME_TARGET_SECONDS = 30
 # The subquery makes a task last long enough for faults to meet it.
 SQL = f"""SELECT getvariable('rl_run_id') AS run_id, range AS n FROM range({ROWS})
 WHERE (SELECT sum(hash(range) % 7) FROM range(3000000)) > 0"""
+
+_ATTEMPTS_ALLOWED = {"runner_lost": 3, "worker_lost": 4}
+_FAILED_TASKS = """SELECT task.error_class, count(*) FROM runs_task task JOIN runs_attempt ON task_id = task.id
+WHERE task.status IN ('failed', 'timed_out') GROUP BY task.id"""
 
 
 @dataclass
@@ -116,6 +121,12 @@ def run_with_faults(production: Production, *, runs: int, faults: int, seed: int
     statuses = Counter(production.wait_until_runs_end(seconds=600))
     if statuses.total() != runs:
         problems.append(f"{runs} runs were accepted, and {statuses.total()} ended.")
+    # A fault may use up a task's retries, and nothing else may fail a run.
+    for error_class, tried in production.records(_FAILED_TASKS):
+        if tried < _ATTEMPTS_ALLOWED.get(error_class, math.inf):
+            problems.append(f"A task failed with {error_class} after {tried} attempts.")
+    if statuses["succeeded"] < 0.9 * runs:
+        problems.append(f"Only {statuses['succeeded']} of {runs} runs succeeded.")
     attempts = production.records("SELECT coalesce(nullif(error_class, ''), status) FROM runs_attempt")
     return Verdict(
         struck, statuses, Counter(ending for (ending,) in attempts), problems + audit(production, project)

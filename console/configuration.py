@@ -1,6 +1,7 @@
 """The settings that come from the environment. docs/settings.md has a row for each variable."""
 
 import os
+import re
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
@@ -42,8 +43,18 @@ def _url(name: str, *schemes: str) -> str:
         return text
 
     return _read(
-        name, parse, "", f"a URL that starts with {' or '.join(f'{scheme}://' for scheme in schemes)}"
+        name,
+        parse,
+        "",
+        f"a URL that starts with {' or '.join(f'{scheme}://' for scheme in schemes)}, "
+        "with any / # ? or @ in its password percent-encoded",
     )
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]{1,63}", text) or text == "embedded":
+        raise ValueError
+    return text
 
 
 def _lake(text: str) -> str:
@@ -69,6 +80,8 @@ def postgresql_settings(url: str) -> dict[str, Any]:
 HOME = Path(os.environ.get("HEADRACE_HOME") or "~/.headrace").expanduser().resolve()
 DATABASE_URL = _url("HEADRACE_DATABASE_URL", "postgresql", "postgres")
 BROKER_URL = _url("HEADRACE_BROKER_URL", "redis", "rediss")
+if not re.fullmatch("/?[0-9]*", urlsplit(BROKER_URL).path):
+    raise ImproperlyConfigured("HEADRACE_BROKER_URL must end in the number of a Redis database, such as /0.")
 LAKE_URL = _read("HEADRACE_LAKE_URL", _lake, "", "an absolute path, or s3://bucket/prefix")
 # Empty in an embedded home, where `home.prepare` reads it from a file.
 SECRET_KEY = os.environ.get("HEADRACE_SECRET_KEY", "")
@@ -85,7 +98,9 @@ S3 = {
 if LAKE_URL.startswith("s3://") and not (S3["access_key_id"] and S3["secret_access_key"]):
     raise ImproperlyConfigured("A lake on s3:// needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
 
-PLANE = "embedded" if IS_EMBEDDED else os.environ.get("HEADRACE_PLANE") or "default"
+PLANE = (
+    "embedded" if IS_EMBEDDED else _read("HEADRACE_PLANE", _name, "default", "a word of up to 63 characters")
+)
 WORKER_SLOTS = _number("HEADRACE_WORKER_SLOTS", min(max(os.cpu_count() or 2, 2), 4), least=1, most=256)
 LEASE = timedelta(seconds=_number("HEADRACE_LEASE_SECONDS", 15, least=2, most=3600))
 DRAIN_SECONDS = _number("HEADRACE_DRAIN_SECONDS", 600, least=0, most=86400)

@@ -1,10 +1,16 @@
 """The pages for a request that could not be served."""
 
-from django.http import HttpRequest, HttpResponse
+import sys
+
+from django.core.exceptions import DisallowedHost
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
 
-from console.errors import NotFound, PermissionDenied, Refusal
+from console.api import API_PREFIX
+from console.api.errors import error_response
+from console.errors import InvalidArgument, NotFound, PermissionDenied, Refusal
 
 _HEADINGS = {403: ("lock", "Not allowed"), 404: ("search-x", "Not found")}
 
@@ -35,10 +41,20 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return _without_frame(400, "Bad request", "The console could not read this request. Check the address.")
+    message = "The console could not read this request. Check the address."
+    if isinstance(exception, DisallowedHost):
+        message = "Headrace is not served under this host name. Use the one in HEADRACE_PUBLIC_URL."
+    if request.path_info.startswith(API_PREFIX):
+        return error_response(InvalidArgument(message))
+    return _without_frame(400, "Bad request", message)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    if isinstance(sys.exception(), OperationalError | InterfaceError):
+        message = "The database is not answering. Try again shortly."
+        if request.accepts("text/html") and not request.path_info.startswith("/oauth/"):
+            return _without_frame(503, "Unavailable", message)
+        return JsonResponse({"error": "temporarily_unavailable", "error_description": message}, status=503)
     return _without_frame(500, "Something went wrong", "The server's log has the details. Try again.")
 
 

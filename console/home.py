@@ -10,8 +10,9 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from console.accounts.actions import ensure_owner
+from console.accounts.models import User
 from console.errors import FailedPrecondition
-from console.locks import exclusively
+from console.locks import exclusively, lock_for_set_up
 
 _SHORTEST_SECRET_KEY = 32
 
@@ -21,11 +22,15 @@ def prepare() -> None:
         require_production()
     try:
         settings.HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with exclusively("setup"):
+        # Also keeps two first commands from both switching a new SQLite file to WAL, which does not wait.
+        with exclusively("home"):
             if not settings.HAS_OWN_SECRET_KEY:
                 settings.SECRET_KEY = _secret_key()
-            _migrate()
-            ensure_owner()
+            connection.ensure_connection()
+        if _needs_migrating() or not User.objects.exists():
+            with lock_for_set_up():
+                call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+                ensure_owner()
     except (OSError, DatabaseError, sqlite3.Error) as error:
         cause = str(error).partition("\n")[0]
         if settings.DATABASE_URL and not isinstance(error, OSError):
@@ -62,7 +67,6 @@ def _secret_key() -> str:
     return path.read_text()
 
 
-def _migrate() -> None:
+def _needs_migrating() -> bool:
     executor = MigrationExecutor(connection)
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))

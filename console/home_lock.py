@@ -1,12 +1,13 @@
 """One process executes an embedded home. It holds this lock, and writes in it how to reach it."""
 
-import fcntl
 import json
 import os
 from dataclasses import asdict, dataclass
 from typing import IO
 
 from django.conf import settings
+
+from console.locks import try_lock
 
 _held: IO[str] | None = None
 
@@ -22,9 +23,7 @@ def take(*, address: str = "", bell: str = "") -> bool:
     """Take the lock for the rest of this process's life, unless another process has it."""
     global _held
     file = (settings.HOME / "executor.lock").open("a")
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+    if not try_lock(file):
         file.close()
         return False
     file.truncate(0)

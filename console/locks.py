@@ -1,12 +1,17 @@
-"""Locks that every process of an installation honours."""
+"""Locks. Only set-up holds one in the database between transactions, where a frozen holder would keep it."""
 
 import fcntl
+import math
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import IO
 
 from django.conf import settings
 from django.db import connection
+
+_POLL_SECONDS = 0.01
 
 
 def lock_for_transaction(name: str, *, shared: bool) -> None:
@@ -16,39 +21,40 @@ def lock_for_transaction(name: str, *, shared: bool) -> None:
 
 
 @contextmanager
-def exclusively(name: str, *, wait: bool = True) -> Iterator[bool]:
-    """For slow work, which must not sit inside a transaction. The lock dies with its holder.
-
-    Yields whether the lock was taken, which with `wait` it always is.
-    """
-    with (_in_postgresql if connection.vendor == "postgresql" else _in_the_home)(name, wait) as taken:
-        yield taken
-
-
-@contextmanager
-def _in_postgresql(name: str, wait: bool) -> Iterator[bool]:
-    taken = _advisory("pg_advisory_lock" if wait else "pg_try_advisory_lock", name) is not False
-    try:
-        yield taken
-    finally:
-        if taken:
-            _advisory("pg_advisory_unlock", name)
-
-
-@contextmanager
-def _in_the_home(name: str, wait: bool) -> Iterator[bool]:
+def exclusively(name: str, *, wait: bool = True, seconds: float = math.inf) -> Iterator[bool]:
+    """Among the processes that share this home. Yields whether the lock was taken within `seconds`."""
     folder = settings.HOME / "locks"
     folder.mkdir(parents=True, exist_ok=True)
+    deadline = time.monotonic() + (seconds if wait else 0)
     with (folder / name).open("w") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
-            taken = True
-        except BlockingIOError:
-            taken = False
+        while not (taken := try_lock(file)) and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
         yield taken
 
 
-def _advisory(function: str, name: str) -> object:
+def try_lock(file: IO[str]) -> bool:
+    """The lock lasts until the file is closed, or its process dies."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def lock_for_set_up() -> Iterator[None]:
+    """Among all the processes that share the database."""
+    if connection.vendor != "postgresql":
+        with exclusively("setup"):
+            yield
+        return
+    _advisory("pg_advisory_lock", "setup")
+    try:
+        yield
+    finally:
+        _advisory("pg_advisory_unlock", "setup")
+
+
+def _advisory(function: str, name: str) -> None:
     with connection.cursor() as cursor:
         cursor.execute(f"SELECT {function}(%s)", [zlib.crc32(name.encode())])
-        return cursor.fetchone()[0]

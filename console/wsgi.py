@@ -2,16 +2,20 @@
 
 import errno
 import socket
+from typing import Any
 
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from django.urls import get_resolver
+from waitress.channel import HTTPChannel
 from waitress.server import create_server
+from waitress.task import ErrorTask
 
-from console.api import calls
-from console.errors import FailedPrecondition
+from console.api import API_PREFIX, calls
+from console.api.errors import error_response
+from console.errors import FailedPrecondition, ResourceExhausted
 
-_THREADS = 8
+_THREADS = 16
 _MAX_BODY_BYTES = 16 * 1024 * 1024
 
 
@@ -22,12 +26,12 @@ def listen(host: str, port: int) -> socket.socket:
         if getattr(error, "errno", None) == errno.EADDRINUSE:
             message = f"Port {port} is in use. Stop what listens there, or choose another with --port."
         else:
-            message = f"Cannot listen on {host}:{port}: {error}. Choose another address."
+            message = f"Cannot listen on {host}:{port}: {str(error).rstrip('.')}. Choose another address."
         raise FailedPrecondition(message) from None
 
 
-def serve(listener: socket.socket) -> None:
-    """Returns after Ctrl-C."""
+def server_on(listener: socket.socket) -> Any:
+    """Ready to answer. Its `run` returns after Ctrl-C."""
     # Django would load every view, and the API every call, while the first request waited.
     get_resolver().check()
     calls.handlers()
@@ -43,4 +47,25 @@ def serve(listener: socket.socket) -> None:
         trusted_proxy_count=settings.PROXIES or 1,
         trusted_proxy_headers=forwarded,
     )
-    server.run()
+    server.channel_class = _Channel  # type: ignore[union-attr]
+    return server
+
+
+class _ErrorTask(ErrorTask):
+    """Waitress refuses an enormous body by itself, before Django could word the refusal."""
+
+    def execute(self) -> None:
+        if self.request.error.code != 413 or not getattr(self.request, "path", "").startswith(API_PREFIX):
+            return super().execute()
+        response = error_response(
+            ResourceExhausted("A request may be at most 1 MiB.", reason="request_too_large")
+        )
+        self.status = f"{response.status_code} {response.reason_phrase}"
+        self.response_headers.extend(response.items())
+        self.set_close_on_finish()
+        self.content_length = len(response.content)
+        return self.write(response.content)
+
+
+class _Channel(HTTPChannel):
+    error_task_class = _ErrorTask

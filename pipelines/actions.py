@@ -4,21 +4,25 @@ import logging
 from datetime import datetime
 from pathlib import Path
 
+from django.db import InterfaceError, OperationalError, transaction
+from django.db.models import ProtectedError
 from django.utils.text import slugify
 
 from console.accounts.actors import Actor
 from console.accounts.roles import Permission
-from console.errors import InvalidArgument, Refusal
-from console.locks import exclusively
+from console.audit.actions import record
+from console.errors import FailedPrecondition, InvalidArgument, Refusal, Unavailable
 from console.projects.actions import follow
 from console.projects.models import Environment
-from console.text import checked_text
+from console.text import checked_text, storable
 from pipelines import clones, revisions
 from pipelines.folders import existing_folder, read_folder
 from pipelines.models import Revision, SyncState
+from pipelines.plane.failures import LakeUnavailable
 
 FOLDER_ENVIRONMENT = "dev"
 GIT_ENVIRONMENT = "prod"
+_PATIENCE_SECONDS = 60
 
 logger = logging.getLogger(__name__)
 
@@ -51,42 +55,82 @@ def add_project(
     return follow(slug, name, source=source, branch=branch, replace=replace, actor=actor)
 
 
-def sync(environment: Environment, *, actor: Actor, now: datetime, retry_refused: bool = True) -> Revision:
-    """Read the source and apply it. Returns the head's revision, which says whether it was applied."""
+def sync(environment: Environment, *, actor: Actor, now: datetime, routine: bool = False) -> Revision:
+    """Read the source and apply it. Returns the head's revision, which says whether it was applied.
+
+    A `routine` sync waits for no other, and does not judge a refused commit again.
+    """
     actor.require(Permission.RUN, environment.project)
-    with exclusively(f"sync-{environment.pk}"):
-        state, _ = SyncState.objects.get_or_create(environment=environment)
-        try:
-            if environment.follows_folder:
-                tree = read_folder(Path(environment.source))
-                head = clones.snapshot(environment, tree.files)
-            else:
-                tree, head = None, clones.fetch(environment)
-        except Refusal as refusal:
-            _record_error(state, refusal.message)
-            raise
-        _record_error(state, "")
-        # A file that could not be read is in no snapshot, so it does not show as a new commit.
-        unchanged = state.head and state.head.commit == head.commit and not (tree and tree.findings)
-        if state.head and unchanged and (state.head.applied or not retry_refused):
-            return state.head
-        tree = tree or clones.read_tree(environment, head.commit)
-        return revisions.apply_commit(state, head, tree, actor=actor, now=now)
+    with clones.locked(environment, seconds=0 if routine else _PATIENCE_SECONDS):
+        while True:
+            state, _ = SyncState.objects.get_or_create(environment=environment)
+            try:
+                revision = _read_and_apply(state, environment, actor, now, routine)
+            except revisions.Overtaken:
+                continue
+            except (OSError, LakeUnavailable) as error:
+                cause = str(error).rstrip(".")
+                message = f"Cannot store the revision: {cause}. Check HEADRACE_LAKE_URL and HEADRACE_HOME."
+                _record_error(state, message)
+                raise Unavailable(message) from error
+            except Refusal as refusal:
+                _record_error(state, refusal.message)
+                raise
+            _record_error(state, "")
+            return revision
 
 
 def sync_all(now: datetime) -> None:
     for environment in Environment.objects.select_related("project"):
         try:
-            sync(environment, actor=Actor.system("sync"), now=now, retry_refused=False)
+            sync(environment, actor=Actor.system("sync"), now=now, routine=True)
         except Refusal:
             continue  # the console shows it
+        except (InterfaceError, OperationalError):
+            raise
         except Exception:
             logger.exception("Could not sync %s", environment)
 
 
+@transaction.atomic
+def remove_environment(environment: Environment, *, actor: Actor) -> None:
+    """For one that was added by mistake. Runs and holds are history, so one that has any is kept."""
+    actor.require(Permission.MANAGE, None)
+    project = environment.project
+    record(actor, "project.remove", project, str(environment))
+    SyncState.objects.filter(environment=environment).delete()
+    environment.pipelines.update(version=None)
+    try:
+        environment.pipelines.all().delete()
+        environment.delete()
+        if not project.environments.exists():
+            project.delete()
+    except ProtectedError:
+        raise FailedPrecondition(
+            f"{project.slug}/{environment.name} has runs or holds, and so is kept. "
+            "To follow another source, use `headrace project add SOURCE --replace`."
+        ) from None
+
+
+def _read_and_apply(
+    state: SyncState, environment: Environment, actor: Actor, now: datetime, routine: bool
+) -> Revision:
+    if environment.follows_folder:
+        tree = read_folder(Path(environment.source))
+        head = clones.snapshot(environment, tree.files)
+    else:
+        tree, head = None, clones.fetch(environment)
+    # A file that could not be read is in no snapshot, so it does not show as a new commit.
+    unchanged = state.head and state.head.commit == head.commit and not (tree and tree.findings)
+    if state.head and unchanged and (state.head.applied or routine):
+        return state.head
+    tree = tree or clones.read_tree(environment, head.commit)
+    return revisions.apply_commit(state, head, tree, actor=actor, now=now)
+
+
 def _record_error(state: SyncState, error: str) -> None:
     if state.error != error:
-        state.error = error
+        state.error = storable(error)
         state.save(update_fields=["error"])
 
 

@@ -1,7 +1,6 @@
 """Headrace's own bare clone of each project. A folder is committed to it too, so both read the same way."""
 
 import stat
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +15,8 @@ from dulwich.objects import Blob, Commit, ObjectID
 from dulwich.refs import Ref
 from dulwich.repo import Repo
 
-from console.errors import FailedPrecondition, Refusal
+from console.errors import FailedPrecondition, Refusal, Unavailable
+from console.locks import exclusively
 from console.projects.models import Environment, without_credentials
 from pipelines.folders import Tree
 from pipelines.spec.tree import PROJECT_FOLDERS, is_project_file
@@ -31,6 +31,15 @@ class Head:
     commit: str
     subject: str
     author: str
+
+
+@contextmanager
+def locked(environment: Environment, *, seconds: float) -> Iterator[None]:
+    """For whoever writes to this home's clone."""
+    with exclusively(f"clone-{environment.pk}", seconds=seconds) as taken:
+        if not taken:
+            raise Unavailable(f"Another sync of {environment} is under way. Try again when it has ended.")
+        yield
 
 
 def default_branch(source: str) -> str:
@@ -67,7 +76,7 @@ def fetch(environment: Environment) -> Head:
 
 
 def snapshot(environment: Environment, files: Mapping[str, bytes]) -> Head:
-    """Commit a folder's files, unless they are those of the last snapshot."""
+    """Commit a folder's files. With no time and no parent, the same files are the same commit everywhere."""
     with _open(environment) as clone:
         entries = []
         for path, content in files.items():
@@ -75,16 +84,12 @@ def snapshot(environment: Environment, files: Mapping[str, bytes]) -> Head:
             clone.object_store.add_object(blob)
             entries.append((path.encode(), blob.id, stat.S_IFREG | 0o644))
         tree = commit_tree(clone.object_store, entries)
-        parents = [clone.refs[_FOLLOWED]] if _FOLLOWED in clone.refs else []
-        if parents and _commit(clone, parents[0]).tree == tree:
-            return _head(clone, parents[0])
         commit = Commit()
-        commit.tree, commit.parents, commit.message = tree, parents, b"Saved in the folder"
+        commit.tree, commit.message = tree, b"Saved in the folder"
         commit.author = commit.committer = b"Headrace <>"
-        commit.author_time = commit.commit_time = int(time.time())
-        commit.author_timezone = commit.commit_timezone = 0
+        commit.author_time = commit.commit_time = commit.author_timezone = commit.commit_timezone = 0
         clone.object_store.add_object(commit)
-        clone.refs[_FOLLOWED] = commit.id
+        clone.refs.add_if_new(Ref(b"refs/snapshots/" + commit.id), commit.id)
         return _head(clone, commit.id)
 
 

@@ -15,13 +15,13 @@ from console.accounts.roles import Permission
 from console.api.limits import Limit
 from console.audit.actions import record
 from console.errors import FailedPrecondition, InvalidArgument, Refusal, Unavailable
-from console.locks import exclusively
 from console.projects.models import Environment
 from pipelines import clones
 from pipelines.credentials import holds_credential
 from pipelines.models import Pipeline, PipelineVersion
 
 MAX_BYTES = 256 * 1024
+_PATIENCE_SECONDS = 2  # a request thread must not sit behind a slow git server
 # Enough for a whole listing in one go.
 READ_LIMIT = Limit("file reads", per_minute=120, at_once=4)
 
@@ -109,7 +109,7 @@ def _from_git(environment: Environment, commit: str, path: str) -> bytes:
         return clones.read_file(environment, commit, path)
     # Another machine may have done the sync, so this one's clone can be behind.
     if not environment.follows_folder:
-        with suppress(KeyError, OSError, Refusal), exclusively(f"sync-{environment.pk}"):
+        with suppress(KeyError, OSError, Refusal), clones.locked(environment, seconds=_PATIENCE_SECONDS):
             clones.fetch(environment)
             return clones.read_file(environment, commit, path)
     raise _refusal("file_source_unavailable")

@@ -36,11 +36,25 @@ def existing_folder(path: str | Path) -> Path:
     return folder
 
 
+def project_folder(path: str | Path) -> Path:
+    """The folder named; or, for a path inside a project's own folders, that project's root."""
+    named = Path(path).expanduser().resolve()
+    for part in (named, *named.parents):
+        if (
+            part.name in PROJECT_FOLDERS
+            and named.exists()
+            and not _holds_pipelines(named)
+            and _holds_pipelines(part.parent)
+        ):
+            return part.parent
+    return existing_folder(named)
+
+
 def current_project_folder() -> Path:
     """The current folder, or the nearest one above it that holds a pipeline."""
     here = Path.cwd().resolve()
     for folder in (here, *here.parents):
-        if any(folder.glob("pipelines/*/pipeline.yaml")):
+        if _holds_pipelines(folder):
             return folder
     return here
 
@@ -59,6 +73,10 @@ def read_folder(root: Path) -> Tree:
         except OSError as error:
             tree.refuse(path, "file-unreadable", f"{error.strerror}.", "Let Headrace read it, or remove it.")
     return tree
+
+
+def _holds_pipelines(folder: Path) -> bool:
+    return folder.is_dir() and any(folder.glob("pipelines/*/pipeline.yaml"))
 
 
 def _walk(root: Path) -> Iterator[Path]:

@@ -22,6 +22,10 @@ from pipelines.tables import actions as tables
 from pipelines.validation import compile_tree
 
 
+class Overtaken(Exception):
+    """Another machine synced while this one was reading, so what it read may be the older commit."""
+
+
 def apply_commit(state: SyncState, head: Head, tree: Tree, *, actor: Actor, now: datetime) -> Revision:
     environment = state.environment
     compilation = compile_tree(tree)
@@ -39,6 +43,8 @@ def apply_commit(state: SyncState, head: Head, tree: Tree, *, actor: Actor, now:
         _store_data_files(environment, plan, tree)
     with transaction.atomic():
         lock_for_transaction(f"declarations-{environment.pk}", shared=False)
+        if not SyncState.objects.filter(pk=state.pk, head=state.head).exists():
+            raise Overtaken
         state.head = revision = Revision.objects.create(
             environment=environment,
             commit=head.commit,

@@ -106,6 +106,7 @@ def cancel_run(
 @transaction.atomic
 def clear_parameter_values(run: Run, *, actor: Actor, now: datetime) -> Run:
     actor.require(Permission.RUN, run.project)
+    actor.require(Permission.READ, run.project)
     run = progress.lock_run(run.pk)
     if not run.is_finished:
         raise FailedPrecondition("The run still needs its values. Wait for it to end, or cancel it.")

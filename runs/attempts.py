@@ -94,7 +94,11 @@ def record(attempt: Attempt, outcome: Outcome, log: Sequence[LogLine] = (), *, n
     if stop is None:
         return
     ending = _ending(outcome, stop)
-    running.update(**outcome.model_dump(include=_FIGURES), **ending, finished_at=now, lease_expires_at=None)
+    # An engine that failed before it was profiled reports no memory, which is not a measurement of zero.
+    unmeasured = set() if outcome.peak_memory_bytes else {"peak_memory_bytes", "spill_bytes"}
+    running.update(
+        **outcome.model_dump(include=_FIGURES - unmeasured), **ending, finished_at=now, lease_expires_at=None
+    )
     status, error_class = ending["status"], ending.get("error_class", "")
     if status == AttemptStatus.SUCCEEDED:
         progress.end_task(run, attempt.task, TaskStatus.SUCCEEDED, now=now)
@@ -112,7 +116,12 @@ def _leased(attempt: Attempt) -> QuerySet[Attempt]:
 
 def _ending(outcome: Outcome, stop: str) -> dict[str, Any]:
     if receipt := outcome.receipt:
-        return {"status": AttemptStatus.SUCCEEDED, "rows": receipt.rows, "commit_id": receipt.commit_id}
+        return {
+            "status": AttemptStatus.SUCCEEDED,
+            "rows": receipt.rows,
+            "commit_id": receipt.commit_id,
+            "message": "",
+        }
     if stop:
         status = _STATUS_AFTER_STOP.get(stop, AttemptStatus.FAILED)
         return {"status": status, "error_class": stop, "message": f"{Stop(stop).label} Nothing was written."}

@@ -36,7 +36,7 @@ def resend_lost_messages(now: datetime) -> None:
     if not overdue.exists():
         return
     slots = processes.alive(Process.Role.WORKER).aggregate(slots=Sum("slots"))["slots"] or 0
-    if slots <= Attempt.objects.filter(status=AttemptStatus.RUNNING).count():
+    if slots <= Attempt.objects.filter(status=AttemptStatus.RUNNING, stop="").count():
         return  # all are busy, and repeats would only pile up in the broker
     attempts = list(overdue.order_by("pk").only("queued_at")[:500])
     waited = now - attempts[-1].queued_at

@@ -17,6 +17,15 @@ from runs.scheduler import Scheduler
 from runs.worker import Worker
 
 
+def require_own_database() -> None:
+    """Without a broker, this process would take a deployment's running tasks for abandoned ones."""
+    if (
+        settings.IS_EMBEDDED
+        and processes.alive(Process.Role.WORKER).exclude(plane_id=settings.PLANE).exists()
+    ):
+        raise FailedPrecondition("This database has workers of its own. Set HEADRACE_BROKER_URL to use them.")
+
+
 @contextmanager
 def open_doorbell() -> Iterator[socket.socket]:
     # Not in the home, whose path may be longer than a socket's is allowed to be.
@@ -46,8 +55,7 @@ def executing_only(run: Run) -> Iterator[None]:
 
 @contextmanager
 def _executing(worker: Worker, scheduler: Scheduler) -> Iterator[None]:
-    if processes.alive(Process.Role.WORKER).exclude(plane_id=settings.PLANE).exists():
-        raise FailedPrecondition("This database has workers of its own. Set HEADRACE_BROKER_URL to use them.")
+    require_own_database()
     # We hold the lock, so whichever process executed this home before is gone, and its broker with it.
     Process.objects.all().delete()
     rescue.rescue_every_attempt()

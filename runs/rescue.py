@@ -7,14 +7,17 @@ table, and only then record anything.
 import logging
 from datetime import datetime
 
+from django.conf import settings
+from django.db import InterfaceError, OperationalError
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
+from console.text import storable
 from pipelines.lakes import lake_of
 from pipelines.plane.orders import Outcome
 from runs import attempts
-from runs.models import Attempt
+from runs.models import Attempt, LogLine
 from runs.states import AttemptStatus, Stop
 
 logger = logging.getLogger(__name__)
@@ -47,5 +50,18 @@ def _rescue(lost: QuerySet[Attempt]) -> None:
             continue
         try:
             attempts.record(attempt, settle(attempt, Outcome(status="stopped")), now=timezone.now())
-        except Exception:
-            logger.exception("Could not yet settle %s; it will be tried again", attempt)
+        except (InterfaceError, OperationalError):
+            raise
+        except Exception as error:
+            _try_again_later(attempt, error)
+
+
+def _try_again_later(attempt: Attempt, error: Exception) -> None:
+    text = storable(
+        f"Whether the write landed cannot be told until the lake can be read and written: {error}"
+    )
+    logger.warning("%s: %s", attempt, text)
+    unsettled = Attempt.objects.filter(pk=attempt.pk, status=AttemptStatus.RUNNING)
+    if unsettled.filter(message="").update(message=text):
+        LogLine.objects.create(attempt=attempt, at=timezone.now(), level="warning", text=text)
+    unsettled.update(lease_expires_at=Now() + settings.LEASE)

@@ -29,6 +29,7 @@ class Supervision:
         self.shutting_down = shutting_down
         self.order = order_for(attempt)
         self.unsaved_log: list[LogLine] = []
+        self.may_have_committed = False
         self.renewed_at = time.monotonic()
         self.times_out_at = self.renewed_at + self.order.asset.timeout.total_seconds()
 
@@ -39,8 +40,20 @@ class Supervision:
         )
         if outcome.status != "succeeded":
             self.explain(outcome)
-            outcome = rescue.settle(self.attempt, outcome)
+            # A runner commits only after its lease is confirmed, and this one can no longer ask.
+            if self.may_have_committed:
+                outcome = self.settle(outcome)
         attempts.record(self.attempt, outcome, self.unsaved_log, now=timezone.now())
+
+    def settle(self, outcome: Outcome) -> Outcome:
+        try:
+            return rescue.settle(self.attempt, outcome)
+        except Exception:
+            # The rescuer will not know what went wrong, so it is kept now.
+            if outcome.message:
+                self.log("error", outcome.message)
+            LogLine.objects.bulk_create(self.unsaved_log)
+            raise
 
     def explain(self, outcome: Outcome) -> None:
         """Name the stop that the runner only obeyed, unless the database already has a reason."""
@@ -48,7 +61,7 @@ class Supervision:
             outcome.status == "stopped" or outcome.error_class == "runner_lost"
         ):
             attempts.revoke_lease(self.attempt, Stop.WORKER_STOPPED)
-        elif outcome.status == "stopped":
+        elif outcome.status == "stopped" or outcome.error_class == "lease_lost":
             timed_out = time.monotonic() >= self.times_out_at
             attempts.revoke_lease(self.attempt, Stop.TIMEOUT if timed_out else Stop.WORKER_LOST)
 
@@ -59,10 +72,12 @@ class Supervision:
 
     def confirm_lease(self, markers: Sequence[str]) -> Lease:
         try:
-            return attempts.confirm_lease(self.attempt, markers)
+            lease = attempts.confirm_lease(self.attempt, markers)
         except DatabaseError as error:
             _reconnect_later(error)
             return Lease(held=False)
+        self.may_have_committed |= lease.held
+        return lease
 
     def should_stop(self) -> bool:
         clock = time.monotonic()

@@ -61,6 +61,12 @@ class Timeline:
         return [row for row in self.rows if row.task.status == TaskStatus.RETRYING]
 
     @property
+    def unsettled(self) -> list[Row]:
+        """Only a rescuer that cannot reach the lake leaves a message on a running attempt."""
+        running = (row for row in self.rows if row.task.status == TaskStatus.RUNNING)
+        return [row for row in running if row.last_attempt and row.last_attempt.message]
+
+    @property
     def most_urgent(self) -> Row | None:
         return next(
             (row for status in MOST_URGENT_FIRST for row in self.rows if row.task.status == status), None

@@ -6,3 +6,6 @@ for (const button of navigator.clipboard ? document.querySelectorAll("[data-copy
     button.querySelector("span").textContent = "Copied";
   });
 }
+
+// Otherwise a reload would send the form again, and make another secret.
+history.replaceState(null, "", location.href);

@@ -42,7 +42,7 @@ def test_validate_prints_each_finding_and_needs_no_home(installation, folder):
 
 def test_init_writes_a_valid_project_and_never_over_another(installation):
     installation.command("init", "new project")
-    assert "No errors in 3 pipelines" in installation.command("validate", "new project").stdout
+    assert "No errors in 4 pipelines" in installation.command("validate", "new project").stdout
     assert "already exists" in installation.command("init", "new project", expect=1).stderr
 
 
@@ -59,7 +59,7 @@ def test_a_missing_folder_or_a_port_in_use_gets_one_line(installation):
 @slow
 def test_up_serves_the_sample_with_its_first_runs_and_stops_cleanly(installation):
     server = installation.up()
-    wait_for(lambda: installation.records("SELECT status FROM runs_run") == [("succeeded",)] * 3)
+    installation.wait_for_the_samples_runs()
     with urllib.request.urlopen(server.address) as page:
         assert b"password" in page.read()
     assert server.address in installation.command("up", "--port", "0", expect=1).stderr
@@ -107,6 +107,25 @@ def test_independent_tasks_run_side_by_side_and_ctrl_c_cancels_them(installation
     wait_for(lambda: installation.records("SELECT status FROM runs_attempt") == [("running",)] * 2)
     assert command.stop() == 1
     assert installation.records("SELECT status, cancel_class FROM runs_run") == [("cancelled", "user")]
+
+
+@slow
+def test_the_console_serves_while_a_lone_run_executes_and_takes_over_afterwards(installation, folder):
+    folder.pipeline("slow", asset("gold.slow", SLOW_SQL)).pipeline("quick", asset("gold.quick"))
+    lone = installation.start("run", "slow", cwd=folder.path)
+    lone.wait_for_output("Started")
+    wait_for(lambda: installation.records("SELECT status FROM runs_attempt") == [("running",)])
+    server = installation.up(folder.path)
+    with urllib.request.urlopen(server.address) as page:
+        assert b"password" in page.read()
+    lone.stop()
+    wait_for(
+        lambda: any(
+            name.endswith(f":{server.process.pid}")
+            for (name,) in installation.records("SELECT name FROM runs_process")
+        )
+    )
+    installation.command("run", "quick", cwd=folder.path)
 
 
 @slow

@@ -136,7 +136,8 @@ def test_a_worker_drains_on_sigterm_and_takes_no_more(production, worker):
     with before_the_commit(production) as reached:
         production.start_runs("events", "events")
         reached()
-        worker.process.send_signal(signal.SIGTERM)
+        for process_id in (worker.process.pid, *runners_of(worker)):  # as systemd does
+            os.kill(process_id, signal.SIGTERM)
         worker.wait_for_output("Draining")
     assert worker.process.wait(timeout=60) == 0
     assert history(production) == [("first", "succeeded"), ("first", "queued")]

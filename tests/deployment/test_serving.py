@@ -15,6 +15,7 @@ from tests.servers import wait_for
 ROOT = Path(__file__).parents[2]
 slow = pytest.mark.slow
 
+LIST_RUNS = "/runninglake.v1.RunService/ListRuns"
 UNREACHED = {
     "HEADRACE_DATABASE_URL": "postgresql://headrace:hunter22@127.0.0.1:1/headrace",
     "HEADRACE_BROKER_URL": "redis://127.0.0.1:1/0",
@@ -55,6 +56,8 @@ def test_the_deployment_check_is_clean(installation, public_url):
         ("HEADRACE_LAKE_URL", "relative/lake"),
         ("HEADRACE_DATABASE_URL", "mysql://headrace:hunter22@127.0.0.1:1/headrace"),
         ("HEADRACE_WORKER_SLOTS", "many"),
+        ("HEADRACE_BROKER_URL", "redis://127.0.0.1:1/abc"),
+        ("HEADRACE_PLANE", "x" * 300),
     ],
 )
 def test_a_missing_or_bad_setting_stops_the_start_with_one_line_that_names_it(installation, name, value):
@@ -76,6 +79,9 @@ def test_probes_tell_a_live_process_from_a_ready_one_and_pages_need_https(produc
         in get(web, "/", Host="headrace.example.com", X_Forwarded_Proto="https")[1]
     )
     assert get(web, "/", Host="elsewhere.example.com")[0] == 400
+    assert "HEADRACE_PUBLIC_URL" in json.loads(get(web, LIST_RUNS, Host="web:8000")[2])["message"]
+    status, headers, _ = get(web, LIST_RUNS, Content_Length=str(2**30))
+    assert (status, headers["rl-error-reason"]) == (429, "request_too_large")
 
     production.redis.stop()
     status, _, body = get(web, "/readyz")
@@ -83,9 +89,24 @@ def test_probes_tell_a_live_process_from_a_ready_one_and_pages_need_https(produc
     production.postgresql.stop()
     try:
         assert (get(web, "/healthz")[0], get(web, "/readyz")[0]) == (200, 503)
+        assert get(web, "/", Cookie=f"headrace_session={'a' * 32}", X_Forwarded_Proto="https")[0] == 503
     finally:
         production.postgresql.start()
     wait_for(lambda: get(web, "/readyz")[0] == 200)
+
+
+@slow
+def test_a_worker_refuses_to_start_with_a_wrong_s3_key_or_broker_password(production, s3):
+    production.environment |= {
+        **s3.environment,
+        "HEADRACE_LAKE_URL": "s3://lake/x",
+        "AWS_SECRET_ACCESS_KEY": "wrong",
+    }
+    assert "HEADRACE_LAKE_URL" in production.command("worker", expect=1).stderr
+    with production.redis.client() as broker:
+        broker.config_set("requirepass", "unknown to the worker")
+    assert "HEADRACE_BROKER_URL" in production.command("worker", expect=1).stderr
+    assert production.records("SELECT * FROM runs_process") == []
 
 
 @slow

@@ -6,9 +6,9 @@ from dulwich import porcelain
 
 from console.accounts.actors import CLI
 from console.audit.models import AuditRecord
-from console.errors import AlreadyExists, FailedPrecondition, NotFound, PermissionDenied
+from console.errors import AlreadyExists, FailedPrecondition, NotFound, PermissionDenied, Refusal
 from console.projects.models import Environment
-from pipelines import actions, folders
+from pipelines import actions, clones, folders
 from pipelines.models import Revision, SyncState
 from pipelines.queries import get_pipeline
 from tests.projects import Folder, asset
@@ -146,3 +146,55 @@ def test_a_file_past_the_size_limit_refuses_the_revision_until_it_is_gone(shop):
     assert [finding.rule for finding in shop.sync().findings] == ["file-too-large"]
     big.unlink()
     assert shop.sync().applied
+
+
+def test_a_sync_that_was_overtaken_does_not_put_back_the_older_commit(
+    repository, settings, tmp_path, monkeypatch
+):
+    environment = actions.add_project(str(repository.path), actor=CLI)
+    read_tree, newer = clones.read_tree, []
+
+    def stall_while_another_machine_syncs(*arguments):
+        monkeypatch.setattr(clones, "read_tree", read_tree)
+        tree, own_home = read_tree(*arguments), settings.HOME
+        newer.append(repository.pipeline("numbers", asset("gold.numbers", "SELECT 2 AS n")).commit())
+        settings.HOME = tmp_path / "another home"
+        sync(environment)
+        settings.HOME = own_home
+        return tree
+
+    monkeypatch.setattr(clones, "read_tree", stall_while_another_machine_syncs)
+    assert [sync(environment).commit] == [revision.commit for revision in Revision.objects.all()] == newer
+
+
+def test_two_machines_that_read_one_folder_agree_on_its_commit(shop, settings, tmp_path):
+    shop.pipeline("numbers", asset("gold.numbers")).sync()
+    second = shop.pipeline("numbers", asset("gold.numbers", "SELECT 2 AS n")).sync()
+    settings.HOME = tmp_path / "another home"
+    assert shop.sync() == second
+
+
+def test_a_lake_that_cannot_be_written_is_refused_and_shown(shop, home):
+    (home / "lake").write_text("not a folder")
+    shop.write("pipelines/numbers/files/n.csv", "n\n1\n").pipeline("numbers", asset("gold.numbers"))
+    with pytest.raises(Refusal, match="lake"):
+        shop.sync()
+    assert "lake" in SyncState.objects.get().error
+
+
+def test_an_environment_is_removed_only_while_it_has_no_runs(shop, tmp_path):
+    mistake = Folder(tmp_path / "mistake").pipeline("numbers", asset("gold.numbers"))
+    environment = actions.follow_folder(mistake.path, actor=CLI)
+    sync(environment)
+    actions.remove_environment(environment, actor=CLI)
+    shop.pipeline("numbers", asset("gold.numbers")).apply().start("numbers")
+    with pytest.raises(FailedPrecondition, match="has runs"):
+        actions.remove_environment(shop.environment, actor=CLI)
+    assert [str(each.environment) for each in Revision.objects.all()] == ["shop/dev"]
+    assert shop.get("numbers").version
+
+
+def test_a_path_inside_a_project_means_that_project(folder):
+    folder.pipeline("numbers", asset("gold.numbers"))
+    for inside in ("pipelines", "pipelines/numbers", "pipelines/numbers/pipeline.yaml"):
+        assert folders.project_folder(folder.path / inside) == folder.path

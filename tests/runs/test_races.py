@@ -11,8 +11,9 @@ from django.utils import timezone
 
 from console.accounts.actors import CLI
 from holds import actions as holds
-from runs import actions, admission
+from runs import actions, admission, attempts
 from runs.models import Run
+from runs.supervision import Supervision
 from tests.projects import asset
 from tests.servers import wait_for
 
@@ -106,6 +107,27 @@ def test_two_starts_without_a_key_are_not_both_admitted(shop, elsewhere, monkeyp
 
     first, second = race(elsewhere, monkeypatch, admission, "_ask_gates", start, start)
     assert [(run.number, run.status) for run in (first, second)] == [(1, "admitted"), (2, "queued")]
+
+
+@pytest.mark.parametrize(
+    ("module", "step", "written"), [(Supervision, "confirm_lease", True), (attempts, "claim", False)]
+)
+def test_a_cancel_just_before_or_after_the_lease_is_confirmed_leaves_a_true_status(
+    shop, elsewhere, monkeypatch, module, step, written
+):
+    run = shop.start("events")
+    monkeypatch.setattr(Supervision, "should_stop", lambda supervision: False)
+    race(
+        elsewhere,
+        monkeypatch,
+        module,
+        step,
+        shop.work,
+        lambda: actions.cancel_run(run, actor=CLI, now=timezone.now()),
+    )
+    assert Run.objects.get().status == "cancelled"
+    assert run.tasks.get().status == ("succeeded" if written else "cancelled")
+    assert len(shop.rows("FROM gold.events")) == written
 
 
 def test_whenever_a_cancel_meets_a_commit_the_tasks_status_says_whether_it_landed(shop, elsewhere):

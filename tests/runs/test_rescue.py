@@ -4,12 +4,14 @@ import threading
 from datetime import timedelta
 
 import pytest
+from django.db import OperationalError
 from django.db.models import Q
 from django.utils import timezone
 
 from runs import attempts, rescue
 from runs.models import Attempt, Process
 from runs.supervision import Supervision
+from tests.pages import read
 from tests.projects import asset
 
 
@@ -74,3 +76,42 @@ def test_lost_workers_spend_none_of_the_users_attempts_but_are_forgiven_only_thr
     run.refresh_from_db()
     assert history() == [("first", "failed")] + [("platform_retry", "failed")] * 3
     assert (run.status, run.error_class) == ("failed", "worker_lost")
+
+
+def test_a_database_outage_at_the_moment_of_committing_spends_no_attempt(shop, run, monkeypatch):
+    def unanswered(*arguments):
+        raise OperationalError
+
+    with monkeypatch.context() as patched:
+        patched.setattr(attempts, "confirm_lease", unanswered)
+        shop.execute(shop.claim())
+    shop.work(run)
+    assert history() == [("first", "failed"), ("platform_retry", "succeeded")]
+
+
+@pytest.fixture
+def unreachable_lake(home, run):
+    """Returns the function that brings it back."""
+    tables = home / "lake/shop/dev/tables"
+    moved = tables.rename(tables.with_name("away"))
+    tables.write_text("not a folder")
+    return lambda: (tables.unlink(), moved.rename(tables))
+
+
+def test_a_task_that_cannot_write_to_the_lake_fails_at_once_with_the_cause(shop, run, unreachable_lake):
+    shop.work(run)
+    assert (run.status, history()) == ("failed", [("first", "failed")])
+    assert run.error_class != "worker_lost"
+
+
+def test_a_lost_attempt_waits_for_an_unreachable_lake_and_says_so(shop, run, unreachable_lake, engineer):
+    shop.claim()
+    lose_worker()
+    lose_worker()
+    assert history() == [("first", "running")]
+    assert Attempt.objects.get().log.count() == 1
+    assert "waits for the lake" in read(engineer, run.get_absolute_url())
+    unreachable_lake()
+    lose_worker()
+    shop.work(run)
+    assert run.status == "succeeded"

@@ -17,5 +17,6 @@ class Command(ProductionCommand):
 
     def handle(self, *, host: str, port: int, **options: Any) -> None:
         with suppress(KeyboardInterrupt), wsgi.listen(host, port) as listener:
+            server = wsgi.server_on(listener)
             self.say(f"Console  http://{host}:{listener.getsockname()[1]}/\nSign in  {how_to_sign_in()}")
-            wsgi.serve(listener)
+            server.run()

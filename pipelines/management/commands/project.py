@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from console.accounts.actors import CLI
 from console.commands import HeadraceCommand
-from console.projects.queries import visible_environments
+from console.projects.queries import get_environment, visible_environments
 from pipelines import actions
 from pipelines.management.targets import require_applied
 
@@ -21,12 +21,20 @@ class Command(HeadraceCommand):
         add.add_argument(
             "--replace", action="store_true", help="point an existing environment at this source"
         )
+        remove = verbs.add_parser("remove", help="forget an environment that has no runs")
+        remove.add_argument("slug", metavar="SLUG")
+        remove.add_argument("--environment", default="", help="if the project has several")
         verbs.add_parser("list", help="show each environment and what it follows")
 
     def handle(self, *, verb: str, **options: Any) -> None:
         if verb == "list":
             for environment in visible_environments(CLI):
                 self.stdout.write(f"{environment}\t{environment.shown_source}\t{environment.branch}".rstrip())
+            return
+        if verb == "remove":
+            environment = get_environment(CLI, options["slug"], options["environment"])
+            actions.remove_environment(environment, actor=CLI)
+            self.stdout.write(f"Removed {environment}. Its source and its lake were not touched.")
             return
         environment = actions.add_project(
             options["source"],

@@ -7,7 +7,7 @@ from django.core.management.base import CommandParser
 from django.template.defaultfilters import pluralize
 
 from console.commands import HeadraceCommand
-from pipelines.folders import current_project_folder, existing_folder, read_folder
+from pipelines.folders import current_project_folder, project_folder, read_folder
 from pipelines.management.targets import print_findings
 from pipelines.validation import compile_tree
 
@@ -20,7 +20,7 @@ class Command(HeadraceCommand):
         parser.add_argument("--json", action="store_true", help="print the findings as a JSON array")
 
     def handle(self, *, folder: str | None, **options: Any) -> None:
-        compilation = compile_tree(read_folder(existing_folder(folder or current_project_folder())))
+        compilation = compile_tree(read_folder(project_folder(folder or current_project_folder())))
         if options["json"]:
             self.stdout.write(json.dumps([asdict(finding) for finding in compilation.findings], indent=2))
         else:

@@ -15,6 +15,7 @@ from pipelines.management.targets import add_target_arguments, require_applied, 
 from pipelines.queries import get_pipeline
 from pipelines.tables.actions import reconcile
 from runs import actions
+from runs.embedded import require_own_database
 from runs.management.following import see_through
 
 
@@ -33,8 +34,14 @@ class Command(HeadraceCommand):
 
     def handle(self, *, pipeline: str, parameter: list[str], asset: list[str], **options: Any) -> None:
         interrupt_on_signals()
+        require_own_database()
         values = _parameter_values(parameter)
         environment = _environment(options)
+        others = environment.project.environments.exclude(pk=environment.pk).values_list("name", flat=True)
+        if others and not options["project"] and not options["environment"]:
+            self.stderr.write(
+                f"Using {environment}, whose tables are its own. --environment chooses {', '.join(others)}."
+            )
         if environment.follows_folder:
             require_applied(sources.sync(environment, actor=CLI, now=timezone.now()), self.stderr)
         get_pipeline(environment, pipeline)

@@ -18,6 +18,7 @@ from pipelines.queries import get_pipeline
 from pipelines.tables.actions import reconcile
 from pipelines.tables.printing import write_json, write_table
 from runs import actions, repairs
+from runs.embedded import require_own_database
 from runs.management.following import see_through
 from runs.management.reporting import Report
 from runs.models import LogLine, Run
@@ -123,6 +124,7 @@ class Command(HeadraceCommand):
 
     def repair(self, options: Mapping[str, Any]) -> None:
         interrupt_on_signals()
+        require_own_database()
         run = _named_run(options)
         if options["current"] and run.environment.follows_folder:
             require_applied(sync(run.environment, actor=CLI, now=timezone.now()), self.stderr)

@@ -1,6 +1,7 @@
+import socket
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from console.greeting import how_to_sign_in
 from console.projects.models import Environment
 from console.terminal import interrupt_on_signals
 from pipelines import actions, sample
-from pipelines.folders import existing_folder
+from pipelines.folders import project_folder
 from pipelines.management.targets import require_applied
 from pipelines.watching import FolderWatch
 from runs import embedded
@@ -34,40 +35,29 @@ class Command(HeadraceCommand):
         if not settings.IS_EMBEDDED:
             raise FailedPrecondition("With HEADRACE_BROKER_URL set, use `web`, `worker` and `scheduler`.")
         interrupt_on_signals()
-        root = existing_folder(folder) if folder else _sample_folder()
-        with (
-            suppress(KeyboardInterrupt),
-            wsgi.listen("127.0.0.1", port) as listener,
-            embedded.open_doorbell() as bell,
-        ):
-            address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
-            self.take_home(address, bell.getsockname())
+        root = project_folder(folder) if folder else _sample_folder()
+        listener = wsgi.listen("127.0.0.1", port)
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        with suppress(KeyboardInterrupt), embedded.open_doorbell() as bell, ExitStack() as running:
+            has_home = _take_home(address, bell)
             environment = actions.follow_folder(root, actor=CLI)
-            with embedded.executing_everything(bell):
-                self.apply(environment)
-                if not folder:
-                    threading.Thread(target=start_first_runs, args=[environment], daemon=True).start()
-                watch = FolderWatch(root, lambda: self.apply(environment))
-                watch.start()
-                try:
-                    self.greet(root, address)
-                    wsgi.serve(listener)
-                finally:
-                    watch.stop()
-
-    def take_home(self, address: str, bell: str) -> None:
-        announced = False
-        while not home_lock.take(address=address, bell=bell):
-            holder = home_lock.holder()
-            if holder and holder.address:
-                raise FailedPrecondition(
-                    f"Process {holder.pid} already serves this home at {holder.address}. "
-                    "Use that console, stop it, or point HEADRACE_HOME elsewhere."
-                )
-            if holder and not announced:
-                self.say(f"Waiting for `headrace run` (process {holder.pid}) to finish.")
-                announced = True
-            time.sleep(0.2)
+            if has_home:
+                running.enter_context(embedded.executing_everything(bell))
+            self.apply(environment)
+            if not folder:
+                threading.Thread(target=start_first_runs, args=[environment], daemon=True).start()
+            watch = FolderWatch(root, lambda: self.apply(environment))
+            watch.start()
+            running.callback(watch.stop)
+            threading.Thread(target=wsgi.server_on(listener).run, name="web", daemon=True).start()
+            self.greet(root, address)
+            if not has_home:
+                # The console is up meanwhile, because its Hold and Cancel buttons may be needed.
+                self.say("`headrace run` is executing this home. Other runs start when it has finished.")
+                while not _take_home(address, bell):
+                    time.sleep(0.2)
+                running.enter_context(embedded.executing_everything(bell))
+            threading.Event().wait()
 
     def apply(self, environment: Environment) -> None:
         try:
@@ -83,6 +73,17 @@ class Command(HeadraceCommand):
         self.say(
             f"\n  Console  {address}\n  Sign in  {how_to_sign_in()}\n  Project  {root}\n\nCtrl-C stops it."
         )
+
+
+def _take_home(address: str, bell: socket.socket) -> bool:
+    if home_lock.take(address=address, bell=bell.getsockname()):
+        return True
+    if (holder := home_lock.holder()) and holder.address:
+        raise FailedPrecondition(
+            f"Process {holder.pid} already serves this home at {holder.address}. "
+            "Use that console, stop it, or point HEADRACE_HOME elsewhere."
+        )
+    return False
 
 
 def _sample_folder() -> Path:

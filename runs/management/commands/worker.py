@@ -6,11 +6,13 @@ from django.conf import settings
 
 from console.commands import ProductionCommand
 from console.errors import Unavailable
+from runs.preflight import check_broker_and_lake
 from runs.worker import Worker
 
 
 class Command(ProductionCommand):
     def handle(self, **options: Any) -> None:
+        check_broker_and_lake()
         worker = Worker(settings.WORKER_SLOTS)
         worker.start()
         try:
