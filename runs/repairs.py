@@ -213,5 +213,5 @@ def _warnings(run: Run, repair: Run, rerun: set[str], done: Collection[str]) -> 
         number__gt=run.number, partition_key=run.partition_key, status="succeeded"
     )
     if newer := later.exclude(pk__in=_family(run)).order_by("number").last():
-        warnings.append(f"Run #{newer.number} has succeeded since, and this may overwrite what it wrote.")
+        warnings.append(f"Run #{newer.number} has succeeded since: this may overwrite what it wrote.")
     return tuple(warnings)

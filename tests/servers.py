@@ -92,6 +92,10 @@ class Installation:
         with closing(sqlite3.connect(self.home / "headrace.sqlite3", timeout=30)) as database:
             return database.execute(sql, values).fetchall()
 
+    def wait_for_the_samples_runs(self):
+        first_runs = "SELECT status FROM runs_run WHERE principal = 'system:sample'"
+        wait_for(lambda: self.records(first_runs) == [("succeeded",)] * 6)
+
     def __enter__(self):
         return self
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.servers import Installation, wait_for
+from tests.servers import Installation
 
 ROOT = Path(__file__).parent.parent
 
@@ -28,7 +28,7 @@ def test_a_wheel_serves_and_runs_the_sample_from_another_folder(tmp_path):
     installation = Installation(tmp_path / "elsewhere", program=prefix / "bin/headrace")
     try:
         server = installation.up()
-        wait_for(lambda: installation.records("SELECT status FROM runs_run") == [("succeeded",)] * 3)
+        installation.wait_for_the_samples_runs()
         stylesheet = next((packages / "console/static").rglob("*.css"))
         url = f"{server.address}static/{stylesheet.relative_to(packages / 'console/static')}"
         with urllib.request.urlopen(url) as response, urllib.request.urlopen(server.address) as page:

@@ -7,6 +7,7 @@ spec:
   description: Copies the files from the docks and from billing into bronze, unchanged.
   tags: [ingest]
   routing: {format: iceberg}
+  schedule: {cron: "30 5 * * *", timezone: Europe/London, jitter: 2m}
   retries: {maxAttempts: 3, initialInterval: 5s}
   assets:
     - name: bronze.docks.stations

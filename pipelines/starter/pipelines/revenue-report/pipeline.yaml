@@ -8,6 +8,15 @@ spec:
   tags: [finance]
   routing: {format: iceberg}
   designDoc: DESIGN.md
+  schedule: {cron: "0 7 * * MON", timezone: Europe/London}
+  automation: {condition: on_cron, assets: [silver.rides.charges]}
+  triggers:
+    webhooks:
+      - name: council-request
+        parameters:
+          district: {from: /district}
+          note: {value: Requested by a council}
+        limits: {startsPerHour: 6}
   runTimeout: 2h
   parameters:
     - name: district

@@ -8,6 +8,7 @@ spec:
   tags: [core]
   routing: {format: iceberg}
   designDoc: DESIGN.md
+  automation: {condition: eager, debounce: 10s}
   parameters:
     - name: since
       type: date
