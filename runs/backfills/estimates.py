@@ -1,0 +1,47 @@
+"""How long a backfill may take, and what to know before starting it."""
+
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+
+from django.db.models import Sum
+
+from console.templatetags.quantities import counted, duration
+from pipelines.models import Pipeline
+from runs import processes
+from runs.backfills.models import BackfillStatus
+from runs.backfills.standings import Standing
+from runs.models import Process
+from runs.states import RunStatus
+
+_RUNS_SAMPLED = 20
+
+
+def estimate(pipeline: Pipeline, count: int, max_concurrent: int) -> tuple[timedelta | None, str]:
+    """The time, if a past run gives a basis, and that basis as a sentence."""
+    # A repair or a run of some assets does less than a backfill's run will.
+    whole = pipeline.runs.filter(status=RunStatus.SUCCEEDED, root=None, assets=[]).exclude(partition_key="")
+    spans = whole.order_by("-number").values_list("started_at", "finished_at")[:_RUNS_SAMPLED]
+    seconds = [(finished - started).total_seconds() for started, finished in spans if started and finished]
+    if not seconds:
+        return None, "No partition has succeeded yet, so there is no run to estimate from."
+    median, at_once = timedelta(seconds=statistics.median(seconds)), min(max_concurrent, count)
+    slots = processes.alive(Process.Role.WORKER).aggregate(slots=Sum("slots"))["slots"] or at_once
+    pace = f"{at_once} at a time" if at_once <= slots else f"{slots} at a time, as the workers allow"
+    sample = f"median of the last {len(seconds)} successful runs" if seconds[1:] else "one successful run"
+    basis = f"{counted(count, 'partition')} at {duration(median)} each (the {sample}), {pace}."
+    return median * math.ceil(count / min(at_once, slots)), basis
+
+
+def warnings_about(pipeline: Pipeline, keys: Sequence[str], standings: Mapping[str, Standing]) -> list[str]:
+    warnings = []
+    if appends := [asset.name for asset in pipeline.plan.assets if asset.materialization == "append"]:
+        repeated = sum(key in standings for key in keys)
+        warnings.append(
+            f"Appends repeat: each run adds its rows to {', '.join(appends)}, whatever is already there. "
+            f"Partitions here that have run before: {repeated:,} of {len(keys):,}."
+        )
+    if pipeline.backfills.filter(status=BackfillStatus.RUNNING).exists():
+        warnings.append("Another backfill of this pipeline is running. A partition in both runs twice.")
+    return warnings
