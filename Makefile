@@ -32,4 +32,6 @@ generate: install
 
 bench: install
 	$(BIN)/python -m benchmarks.latency
+	$(BIN)/python -m benchmarks.schedules --production
+	$(BIN)/python -m benchmarks.backfills
 	$(BIN)/python -m benchmarks.faults

@@ -31,7 +31,8 @@ SQL = f"""SELECT getvariable('rl_run_id') AS run_id, range AS n FROM range({ROWS
 WHERE (SELECT sum(hash(range) % 7) FROM range(3000000)) > 0"""
 
 _ATTEMPTS_ALLOWED = {"runner_lost": 3, "worker_lost": 4}
-_FAILED_TASKS = """SELECT task.error_class, count(*) FROM runs_task task JOIN runs_attempt ON task_id = task.id
+_FAILED_TASKS = """SELECT task.error_class, count(*)
+    FROM runs_task task JOIN runs_attempt ON task_id = task.id
 WHERE task.status IN ('failed', 'timed_out') GROUP BY task.id"""
 
 

@@ -5,17 +5,14 @@ Every run is checked: the last table must hold 1,000 rows that carry that run's 
 """
 
 import argparse
-import http.client
-import json
 import statistics
 import sys
 import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
 
+from benchmarks.client import Client
 from tests.production import Production
 from tests.projects import Folder, asset
 from tests.servers import Installation
@@ -31,30 +28,16 @@ WINDOW = 10  # runs in each median
 FIRST_SQL = f"SELECT range AS id, range * 2 AS amount, getvariable('round') AS round FROM range({ROWS})"
 
 
-class Client:
-    def __init__(self, address: str, token: str) -> None:
-        self.connection = http.client.HTTPConnection(urlsplit(address).netloc)
-        self.headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-
-    def call(self, name: str, **body: Any) -> Any:
-        request = json.dumps({"project": "latency", "environment": "dev", **body})
-        self.connection.request("POST", f"/runninglake.v1.RunService/{name}", request, self.headers)
-        response = self.connection.getresponse()
-        answer = json.load(response)
-        if response.status != 200:
-            sys.exit(f"{name} was refused: {answer}")
-        return answer
-
-    def time_run(self, pipeline: str, number: int) -> float:
-        began = time.perf_counter()
-        run = self.call("StartRun", pipeline=pipeline, parameters={"round": str(number)})["run"]
-        while "finishedAt" not in run:
-            time.sleep(POLL_SECONDS)
-            (run,) = self.call("ListRuns", pipeline=pipeline, pageSize=1)["runs"]
-        seconds = time.perf_counter() - began
-        if run["status"] != "RUN_STATUS_SUCCEEDED":
-            sys.exit(f"{pipeline} did not succeed: {run}")
-        return seconds
+def time_run(client: Client, pipeline: str, number: int) -> float:
+    began = time.perf_counter()
+    run = client.call("StartRun", pipeline=pipeline, parameters={"round": str(number)})["run"]
+    while "finishedAt" not in run:
+        time.sleep(POLL_SECONDS)
+        (run,) = client.call("ListRuns", pipeline=pipeline, pageSize=1)["runs"]
+    seconds = time.perf_counter() - began
+    if run["status"] != "RUN_STATUS_SUCCEEDED":
+        sys.exit(f"{pipeline} did not succeed: {run}")
+    return seconds
 
 
 def write_project(folder: Path) -> Path:
@@ -80,12 +63,14 @@ def serve(stack: ExitStack, folder: Path, project: Path, production: bool) -> tu
 
 
 def measure(installation: Installation, address: str, project: Path, runs: int) -> dict[str, list[float]]:
-    client = Client(address, installation.command("token", "create", "--service", "benchmark").stdout.strip())
+    client = Client(
+        address, installation.command("token", "create", "--service", "benchmark").stdout, "latency"
+    )
     time.sleep(3)  # a running console: its runners have finished starting
     seconds: dict[str, list[float]] = {"single": [], "chain50": []}
     for number in range(1, runs + 1):
         for pipeline, timings in seconds.items():
-            timings.append(client.time_run(pipeline, number))
+            timings.append(time_run(client, pipeline, number))
         both = f"single.t0 JOIN chain.t{CHAIN - 1} USING (id, round)"
         check = f"SELECT count(*) AS n FROM {both} WHERE round = {number}"
         if installation.query(check, project) != [{"n": ROWS}]:

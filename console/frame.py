@@ -30,7 +30,11 @@ SECTIONS = (
         "Pipelines",
         "workflow",
         "pipelines",
-        ("pipeline", "pipeline-files", "pipeline-file", "pipeline-design", "pipeline-spec", "start"),
+        (
+            *("pipeline", "pipeline-files", "pipeline-file", "pipeline-design", "pipeline-spec", "start"),
+            *("pipeline-schedule", "pipeline-partitions", "new-backfill", "backfill"),
+            *("pipeline-triggers", "new-endpoint", "rotate-endpoint", "delete-endpoint"),
+        ),
     ),
     Section("Runs", "list-video", "runs", ("run", "repair")),
     Section("Tables", "table-2", "tables", ("table",)),

@@ -55,13 +55,14 @@ class _ErrorTask(ErrorTask):
     """Waitress refuses an enormous body by itself, before Django could word the refusal."""
 
     def execute(self) -> None:
-        if self.request.error.code != 413 or not getattr(self.request, "path", "").startswith(API_PREFIX):
+        request: Any = self.request  # one that could not be parsed has no path
+        if request.error.code != 413 or not getattr(request, "path", "").startswith(API_PREFIX):
             return super().execute()
         response = error_response(
             ResourceExhausted("A request may be at most 1 MiB.", reason="request_too_large")
         )
         self.status = f"{response.status_code} {response.reason_phrase}"
-        self.response_headers.extend(response.items())
+        self.response_headers = list(response.items())
         self.set_close_on_finish()
         self.content_length = len(response.content)
         return self.write(response.content)

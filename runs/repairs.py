@@ -178,7 +178,7 @@ def _carried_values(run: Run, pipeline: Pipeline) -> list[dict[str, Any]]:
 
 
 def _done_tasks(run: Run) -> dict[str, UUID]:
-    """Tasks whose work stands, counting every repair of the same run: an older one must not redo an append."""
+    """Tasks whose work stands, in any repair of the same run: an older one must not redo an append."""
     done: dict[str, UUID] = {}
     tasks = Task.objects.filter(run__in=_family(run)).exclude(status=TaskStatus.SKIPPED)
     for name, status, run_id in tasks.order_by("run__number").values_list("name", "status", "run"):

@@ -18,7 +18,10 @@ from console.accounts.roles import SERVICE_PERMISSIONS
 from console.audit.models import AuditRecord
 from console.projects.actions import follow
 from holds.actions import place_hold
+from runs.actions import cancel_run
+from runs.triggers.actions import create_endpoint
 from tests.projects import Folder, asset
+from tests.runs.backfills import daily
 from tests.servers import PASSWORD
 
 # Each holds the role of its name in the project shop. The last two hold theirs in the whole organisation.
@@ -65,6 +68,7 @@ def get_and_post(path, allowed, **form):
 
 
 SHOP = "/projects/shop/dev"
+DAILY = f"{SHOP}/pipelines/daily"
 NEW_PASSWORD = "another password for tests"
 
 ROUTES = [
@@ -95,6 +99,25 @@ ROUTES = [
     *post(f"{SHOP}/runs/cancel/", ENGINEERS, run="{run}"),
     *get("/runs/{run}/", VIEWERS),
     *post("/runs/{run}/cancel/", ENGINEERS),
+    *get_and_post("/runs/{ended_run}/repair/", ENGINEERS, key="k"),
+    # Schedules, backfills and triggers
+    *get(f"{DAILY}/schedule/", VIEWERS),
+    *post(f"{DAILY}/schedule/pause/", ENGINEERS),
+    *post(f"{DAILY}/schedule/resume/", ENGINEERS),
+    *get(f"{DAILY}/partitions/", VIEWERS),
+    *get_and_post(f"{DAILY}/backfill/", ENGINEERS, partitionKeys="2024-01-09"),
+    *get("/backfills/{backfill}/", VIEWERS),
+    *post("/backfills/{draft}/confirm/", ENGINEERS, digest="{digest}"),
+    *post("/backfills/{backfill}/cancel/", ENGINEERS),
+    *post("/backfills/{backfill}/resume/", ENGINEERS),
+    *get(f"{DAILY}/triggers/", VIEWERS),
+    *get_and_post(f"{DAILY}/triggers/unused/new/", SHOP_ADMINS),
+    *get_and_post(f"{DAILY}/triggers/landed/rotate/", SHOP_ADMINS, replacing="1", overlap="0"),
+    *post(f"{DAILY}/triggers/landed/enable/", SHOP_ADMINS),
+    *post(f"{DAILY}/triggers/landed/disable/", SHOP_ADMINS),
+    *get_and_post(f"{DAILY}/triggers/landed/delete/", SHOP_ADMINS),
+    # A delivery's only credential is its signature, so no caller here is let in.
+    *post("/webhooks/{endpoint}", frozenset()),
     # Holds
     *get("/holds/", SIGNED_IN),
     *get_and_post(f"{SHOP}/hold/", ENGINEERS, scope="project", reason="Bad data", duration="1h"),
@@ -164,7 +187,10 @@ def world(shop, person, tmp_path):
     """One of everything that an address can name, all of it the shop's. Returns what fills in the rows."""
     now, project = timezone.now(), shop.project
     shop.table("gold.sales.takings", n="int").pipeline("takings", asset("gold.sales.takings"))
+    webhooks = [{"name": "landed"}, {"name": "unused"}]
+    daily.declare_daily(shop, schedule={"cron": "@daily"}, triggers={"webhooks": webhooks})
     shop.write("pipelines/takings/DESIGN.md", "# Takings").apply()
+    draft = daily.start(shop, validate_only=True)
     folder = Folder(tmp_path / "another").path
     elsewhere = follow("elsewhere", "dev", source=str(folder), branch="", actor=CLI).project
 
@@ -190,7 +216,12 @@ def world(shop, person, tmp_path):
         "bearers": {"service-bearer": secret, "owners-bearer": owners_secret},
         "secret": secret,
         "folder": folder,
+        "ended_run": cancel_run(shop.start("takings"), actor=CLI, now=now)[0].pk,
         "run": shop.start("takings").pk,
+        "draft": draft.pk,
+        "digest": draft.digest,
+        "backfill": daily.cancel(daily.start(shop)).pk,
+        "endpoint": create_endpoint(shop.get("daily"), "landed", actor=CLI, now=now)[0].pk,
         "hold": placement.hold.pk,
         "colleague": colleague.pk,
         "colleagues_role": colleague.grants.get().pk,
@@ -232,6 +263,8 @@ def fault(caller, row, world):
         return None if status in (200, 302) and not sent_to_sign_in else f"refused with {status}"
     if changes := recorded - {"user.step_up"}:
         return f"recorded {changes}"
+    if not row.allowed:
+        return None if status == 401 else f"answered {status} without a signature"
     if caller in NOT_SIGNED_IN:
         return None if sent_to_sign_in else f"answered {status} without a sign-in"
     if caller == "outsider" and not row.path.startswith("/admin/"):
@@ -248,7 +281,9 @@ def test_each_route_serves_those_it_should_and_refuses_the_rest(caller, world):
 
 
 def route_of(path):
-    some_ids = defaultdict(lambda: 1, run=uuid4(), hold=uuid4())
+    some_ids = defaultdict(
+        lambda: 1, **dict.fromkeys(["run", "ended_run", "hold", "backfill", "draft"], uuid4())
+    )
     return resolve(path.format_map(some_ids)).route
 
 
@@ -276,7 +311,7 @@ def test_no_private_route_serves_a_method_that_has_no_row(world):
     assert [row for row in untried if attempt("owner", row, world)[0].status_code != 405] == []
 
 
-@pytest.mark.parametrize("name", ["shop", "dev", "takings"])
+@pytest.mark.parametrize("name", ["shop", "dev", "takings", "daily", "landed"])
 def test_a_nul_in_an_address_is_not_found(world, name):
     damaged = [replace(row, path=row.path.replace(name, "%00")) for row in ROUTES if name in row.path]
     assert {attempt("owner", row, world)[0].status_code for row in damaged} == {404}

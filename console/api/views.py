@@ -9,7 +9,6 @@ from console.api import calls
 from console.api.callers import caller_of
 from console.api.errors import (
     MethodNotAllowed,
-    Unimplemented,
     UnknownCall,
     UnsupportedMediaType,
     error_response,
@@ -25,9 +24,7 @@ def run_service(request: HttpRequest, name: str) -> HttpResponse:
         method = _method(request, name)
         now = timezone.now()
         actor = caller_of(request, now=now)
-        handler = calls.handlers().get(name)
-        if handler is None:
-            raise Unimplemented(f"{name} is not built yet.", reason="not_built")
+        handler = calls.handlers()[name]
         return exchange(request, method, lambda message: handler(message, actor=actor, now=now))
     except Exception as error:
         return error_response(error)

@@ -7,6 +7,7 @@ import json
 import os
 import queue
 import shutil
+import signal
 import sys
 import threading
 from pathlib import Path
@@ -52,6 +53,9 @@ class Channel:
 
 
 def serve(scratch: Path) -> None:
+    # A service manager signals the whole group. The worker decides whether this task drains or stops.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
     channel = Channel(scratch)
     threading.Thread(target=channel.listen, daemon=True).start()
 

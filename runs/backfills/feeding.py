@@ -32,7 +32,7 @@ class _CannotGoOn(Exception):
 
 
 def feed_backfills(now: datetime) -> None:
-    """A run that ends feeds its backfill at once. This covers a lost signal, and whatever else it waited for."""
+    """A run that ends feeds its backfill at once. This covers a lost signal, and any other wait."""
     running = Backfill.objects.filter(status=BackfillStatus.RUNNING).values_list("pk", flat=True)
     unsettled = BackfillPartition.objects.filter(status=PartitionStatus.RUNNING)
     for backfill_id in {*running, *unsettled.values_list("backfill", flat=True)}:

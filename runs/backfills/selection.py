@@ -14,7 +14,7 @@ FILTERS = ("missing", "failed")
 
 @dataclass(frozen=True)
 class Selection:
-    """A range with both ends included, or keys. With `only`, an end that is left out is the pipeline's own."""
+    """A range with both ends included, or keys. With `only`, a missing end is the pipeline's own."""
 
     first: str = ""
     last: str = ""

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from itertools import islice
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -24,9 +25,9 @@ def preview(cron: str, zone: str, *, after: datetime, count: int) -> list[dateti
     return list(islice(fires_after(cron, zone, after), count))
 
 
-def _checked(field: str, text: str, scalar: object) -> str:
+def _checked(field: str, text: str, scalar: Any) -> str:
     try:
         return TypeAdapter[str](scalar).validate_python(checked_text(field, text, longest=1000))
     except ValidationError as error:
-        problem = error.errors()[0]["msg"].removeprefix("Value error, ")
-        raise InvalidArgument.of(field, f"The {field} is not valid. {problem}") from None
+        refusal = error.errors()[0]["ctx"]["error"]
+        raise InvalidArgument.of(field, f"The {field} {refusal.problem}. {refusal.remedy}") from None

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from django.db import transaction
 from django.utils import timezone
 
 from console.accounts.actors import CLI
@@ -10,15 +11,15 @@ from console.api import calls
 from holds.actions import place_hold
 from runs.actions import cancel_run
 from tests.api.callers import Caller, Refusal
+from tests.runs.backfills import daily
 
-OK, NO, HIDDEN, WHO, LATER = "ok", "permission_denied", "not_found", "unauthenticated", "not_built"
+OK, NO, HIDDEN, WHO = "ok", "permission_denied", "not_found", "unauthenticated"
 STEP = "step_up_required"
 
 CALLERS = ["viewer", "engineer", "admin", "owner", "service", "outsider", "nobody"]
 READERS = [OK, OK, OK, OK, OK, HIDDEN, WHO]
 OPERATORS = [NO, OK, OK, OK, OK, HIDDEN, WHO]
 ENGINEERS = [NO, OK, OK, OK, NO, HIDDEN, WHO]
-UNBUILT = [LATER, LATER, LATER, LATER, LATER, LATER, WHO]
 
 # Each call: what it is sent beside the project, and the answer for each of CALLERS with a bearer token.
 ACCESS = {
@@ -36,59 +37,76 @@ ACCESS = {
     "PlaceHold": ({"reason": "bad feed", "expiresInSeconds": 60}, ENGINEERS),
     "ListHolds": ({}, READERS),
     "ReleaseHold": ({"holdId": "$hold", "idempotencyKey": "$hold"}, [NO, NO, STEP, STEP, NO, HIDDEN, WHO]),
-    "RepairRun": ({}, UNBUILT),
-    "GetPipelineSchedule": ({}, UNBUILT),
-    "PreviewSchedule": ({}, UNBUILT),
-    "ListScheduleTicks": ({}, UNBUILT),
-    "StartBackfill": ({}, UNBUILT),
-    "ConfirmBackfill": ({}, UNBUILT),
-    "GetBackfill": ({}, UNBUILT),
-    "ListBackfills": ({}, UNBUILT),
-    "ListPartitions": ({}, UNBUILT),
-    "CancelBackfill": ({}, UNBUILT),
-    "ResumeBackfill": ({}, UNBUILT),
+    "RepairRun": ({"runId": "$run"}, OPERATORS),
+    "GetPipelineSchedule": ({"pipeline": "daily"}, READERS),
+    "PreviewSchedule": ({"cron": "@daily", "timezone": "UTC"}, READERS),
+    "ListScheduleTicks": ({"pipeline": "daily"}, READERS),
+    "StartBackfill": ({"pipeline": "daily", "from": "2024-01-01", "to": "2024-01-02"}, ENGINEERS),
+    "ConfirmBackfill": ({"backfillId": "$draft", "estimateDigest": "$digest"}, ENGINEERS),
+    "GetBackfill": ({"backfillId": "$backfill"}, READERS),
+    "ListBackfills": ({}, READERS),
+    "ListPartitions": ({"backfillId": "$backfill"}, READERS),
+    "CancelBackfill": ({"backfillId": "$backfill"}, OPERATORS),
+    "ResumeBackfill": ({"backfillId": "$backfill"}, ENGINEERS),
 }
 
 
 def test_every_call_has_a_row():
-    assert set(ACCESS) == set(calls.METHODS)
-    assert set(calls.handlers()) == {call for call, (_, answers) in ACCESS.items() if answers != UNBUILT}
+    assert set(ACCESS) == set(calls.METHODS) == set(calls.handlers())
 
 
-def answer(caller, call, shop):
+@pytest.fixture
+def known(orders):
+    """One of everything that a call can name."""
     now = timezone.now()
-    run, _ = cancel_run(shop.start("orders"), actor=CLI, now=now)
-    hold = place_hold(shop.project, reason="a drill", duration=timedelta(hours=1), actor=CLI, now=now).hold
-    known = {"$run": str(run.pk), "$hold": str(hold.pk), "$sha256": run.plan.listing.files[0].sha256}
+    orders.table("gold.orders", n="long", region="string").table("gold.totals", n="long")
+    daily.declare_daily(orders, schedule={"cron": "@daily"}).apply()
+    run, _ = cancel_run(orders.start("orders"), actor=CLI, now=now)
+    hold = place_hold(orders.project, reason="a drill", duration=timedelta(hours=1), actor=CLI, now=now).hold
+    draft = daily.start(orders, validate_only=True)
+    return {
+        "$run": str(run.pk),
+        "$hold": str(hold.pk),
+        "$sha256": run.plan.listing.files[0].sha256,
+        "$draft": str(draft.pk),
+        "$digest": draft.digest,
+        "$backfill": str(daily.cancel(daily.start(orders)).pk),
+    }
+
+
+def answer(caller, call, known):
+    """All is undone, so every call meets the same world."""
     fields = {name: known.get(value, value) for name, value in ACCESS[call][0].items()}
-    response = caller.send(call, {"project": "shop", **fields})
+    with transaction.atomic():
+        response = caller.send(call, {"project": "shop", **fields})
+        transaction.set_rollback(True)
     return OK if response.status_code == 200 else Refusal(response).reason
 
 
 @pytest.mark.parametrize("who", CALLERS)
-def test_each_call_answers_each_caller_as_the_table_says(who, orders, person, outsider):
+def test_each_call_answers_each_caller_as_the_table_says(who, orders, known, person, outsider):
     expected = {call: answers[CALLERS.index(who)] for call, (_, answers) in ACCESS.items()}
     if who in ("service", "nobody"):
         caller = Caller.service(orders.project) if who == "service" else Caller()
-        assert {call: answer(caller, call, orders) for call in ACCESS} == expected
+        assert {call: answer(caller, call, known) for call in ACCESS} == expected
         return
     actor = (
         outsider if who == "outsider" else person("someone", who, None if who == "owner" else orders.project)
     )
     caller = Caller.with_token(actor)
-    assert {call: answer(caller, call, orders) for call in ACCESS} == expected
+    assert {call: answer(caller, call, known) for call in ACCESS} == expected
     caller = Caller.signed_in(actor, stepped_up=True)
     stepped_up = {call: OK if word == STEP else word for call, word in expected.items()}
-    assert {call: answer(caller, call, orders) for call in ACCESS} == stepped_up
+    assert {call: answer(caller, call, known) for call in ACCESS} == stepped_up
 
 
 @pytest.mark.parametrize(
     ("permission", "allowed"),
-    [("pipeline.run", {"StartRun", "ClearRunParameterValues"}), ("run.cancel", {"CancelRun"})],
+    [("pipeline.run", {"StartRun", "RepairRun"}), ("run.cancel", {"CancelRun", "CancelBackfill"})],
 )
-def test_a_service_principal_gets_only_what_it_was_granted(orders, permission, allowed):
+def test_a_service_principal_gets_only_what_it_was_granted(orders, known, permission, allowed):
     caller = Caller.service(orders.project, [permission])
-    assert {call for call in ACCESS if answer(caller, call, orders) == OK} == allowed
+    assert {call for call in ACCESS if answer(caller, call, known) == OK} == allowed
 
 
 def test_a_run_or_hold_cannot_be_reached_through_another_project(orders, admin, outsider):

@@ -86,11 +86,6 @@ def test_an_unknown_call_is_a_connect_error(api, call):
     assert (refusal.status, refusal.code, refusal.reason) == (404, "unimplemented", "unknown_call")
 
 
-def test_a_call_that_is_not_built_says_so_whatever_it_is_sent(api):
-    refusal = api.refusal("StartBackfill", anything=1)
-    assert (refusal.status, refusal.code, refusal.reason) == (501, "unimplemented", "not_built")
-
-
 def test_a_request_that_cannot_be_read_is_refused_without_being_quoted(api):
     known = messages.ListRunsRequest(project="shop").to_binary()
     not_json = [b"{hush", b"[]", b'"hush"', b"null", b" ", b'{"project":"\xff"}', b"[" * 100_000]

@@ -5,27 +5,16 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.gestures import expect_status, follow, press
 from tests.projects import SLOW_SQL, asset
-from tests.servers import PASSWORD, wait_for
+from tests.servers import PASSWORD
 
 pytestmark = pytest.mark.slow
 
 
-def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).first.click()
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).click()
-
-
-def expect_status(page, word):
-    expect(page.locator("h1 .status")).to_have_text(word)
-
-
 def test_an_engineer_reads_starts_holds_and_releases_a_pipeline(console, installation):
     with console() as page:
-        wait_for(lambda: installation.records("SELECT status FROM runs_run") == [("succeeded",)] * 3)
+        installation.wait_for_the_samples_runs()
         follow(page, "revenue-report")
         page.get_by_role("link", name="Files").click()
         follow(page, "models/daily_revenue.sql")

@@ -112,6 +112,15 @@ def clock_changes(zone):
     ]
 
 
+def cronsims_fires(cron, zone, after):
+    hours, follows_real_time = parse_cron(cron).hours, "*" in (field[0] for field in cron.split()[:2])
+    for fire in CronSim(cron, after.astimezone(zone)):
+        instant = fire.astimezone(UTC)
+        # Where a day has no midnight, cronsim steps onto it, and names an hour that was not asked for.
+        if not follows_real_time or instant.astimezone(zone).hour in hours:
+            yield instant
+
+
 @pytest.mark.parametrize("zone", ZONES)
 def test_fires_agree_with_cronsim_across_clock_changes(zone):
     chance, changes = random.Random(zone), clock_changes(zone) or [utc("2024-02-28")]
@@ -120,6 +129,6 @@ def test_fires_agree_with_cronsim_across_clock_changes(zone):
         parse_cron(cron)
         after = chance.choice(changes) - timedelta(seconds=chance.randrange(12 * 3600))
         # Begun inside a repeated hour, cronsim may first answer with that hour's earlier copy.
-        theirs = (fire.astimezone(UTC) for fire in CronSim(cron, after.astimezone(ZoneInfo(zone))))
+        theirs = cronsims_fires(cron, ZoneInfo(zone), after)
         expected = list(islice((fire for fire in theirs if fire > after), 20))
         assert list(islice(fires_after(cron, zone, after), 20)) == expected, (cron, after)

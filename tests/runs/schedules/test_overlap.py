@@ -1,10 +1,18 @@
 from uuid import uuid4
 
+import pytest
+
 from console.accounts.actors import CLI
 from runs.actions import start_run
 from runs.planning import Trigger
 from tests.projects import asset
 from tests.runs.schedules.clock import apply, at, declare, last_tick, outcomes, runs, tick
+
+
+@pytest.fixture(autouse=True)
+def _same_day(monkeypatch):
+    """A run that ends admits the next by the clock, by which these runs must not be past queueTimeout."""
+    monkeypatch.setattr("django.utils.timezone.now", lambda: at("03:00"))
 
 
 def declare_partitioned(shop, granularity="hourly", start="2026-03-01", **schedule):
