@@ -132,7 +132,10 @@ class Writer:
         scans = sources.scan_tables(self._catalog, self._statement, {self._asset.name: table})
         existing = self._rows_rewritten(table)
         secrets = tuple(parameter for parameter in self._order.parameters if parameter.value is not None)
-        request = Request(self._asset.sql, scans, self._variables(table), secrets, existing)
+        columns = (
+            table.layout.plan.columns if table.layout and not self._result_decides_columns(table) else ()
+        )
+        request = Request(self._asset.sql, scans, self._variables(table), secrets, existing, columns)
         with (
             data_files.laid_out(
                 storage, self._order.data_files, self._statement.files, self._scratch

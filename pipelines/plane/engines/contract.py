@@ -22,6 +22,7 @@ class Request:
     # Every parameter of the run that has a value: one that is not read here may still arrive through a table.
     secrets: tuple[BoundValue, ...] = ()
     existing: Scan | None = None  # the rows that a merge goes into, or the files that hold a partition
+    columns: tuple[Column, ...] = ()  # those that the result must fit; none if it decides them itself
 
 
 @dataclass(frozen=True)

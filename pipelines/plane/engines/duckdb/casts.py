@@ -3,6 +3,7 @@
 DuckDB's own casts are too willing: 1.5 becomes 2, a timestamp loses its time, and 7 becomes true.
 """
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -77,6 +78,7 @@ def display_type(source: DuckDBPyType) -> str:
 class Caster:
     rounds_decimals: bool  # only a scale that someone declared is a licence to round
     shows_values: bool
+    respelled: Mapping[str, str]  # as in `Readers`
 
     def cast(self, value: str, source: DuckDBPyType, target: ColumnType, column: str, depth: int = 0) -> str:
         if str(source) == type_name(target):
@@ -96,6 +98,13 @@ class Caster:
                 return f"map_from_entries({entries})"
             case StructType() if source.id == "struct":
                 return self._cast_struct(value, dict(parts), target, column, depth)
+            case Primitive("string") if source.id not in _TEXTS and str(source) in self.respelled:
+                raise TaskFailed(
+                    "bad_value",
+                    f"The column {column} is string, and the result's is {source}, a type that was guessed "
+                    f"from a file and may not keep its text. To keep it, {self.respelled[str(source)]}. "
+                    "If the value is computed, cast it to VARCHAR in the SQL.",
+                )
         # A type that does not fit at all is still judged by value: a bare NULL is an INTEGER to DuckDB.
         converted, is_faithful = self._convert(value, source, target) or (
             f"NULL::{type_name(target)}",

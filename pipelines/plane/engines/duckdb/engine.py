@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from pipelines.plane.engines.contract import Request, Target, Usage
 from pipelines.plane.engines.duckdb.database import Database
 from pipelines.plane.engines.duckdb.errors import explain, raise_in_sql
 from pipelines.plane.engines.duckdb.matching import ResultColumns, unstorable
+from pipelines.plane.engines.duckdb.readers import prepare_readers
 from pipelines.plane.engines.duckdb.rewriting import as_subquery
 from pipelines.plane.engines.duckdb.spelling import identifier, literal
 from pipelines.plane.engines.duckdb.staging import FileWriter, column_aliases
@@ -99,6 +101,11 @@ class DuckDBQuery:
                 f"SET VARIABLE {identifier(variable.name)} = CAST(? AS {_VARIABLE_TYPES[variable.type]})",
                 [variable.value],
             )
+        readers = prepare_readers(
+            self._request.sql, self._request.columns, partial(self._execute, measured=False)
+        )
+        self._subquery = as_subquery(self._request.sql, readers.edits)
+        self._respelled = readers.respelled
         # DESCRIBE keeps a repeated name as it is, and its errors say where they are.
         described = self._execute(f"DESCRIBE {self._subquery}", measured=False)
         self._result = ResultColumns(
@@ -111,7 +118,7 @@ class DuckDBQuery:
 
     def stage(self, target: Target) -> tuple[int, tuple[StagedFile, ...]]:
         aliases = column_aliases(target.layout)
-        values = self._result.fitted_to(target, shows_values=self._shows_values)
+        values = self._result.fitted_to(target, self._respelled, shows_values=self._shows_values)
         columns = ", ".join(
             f"{value} AS {alias}" for value, alias in zip(values, aliases.values(), strict=True)
         )

@@ -1,6 +1,6 @@
 """A result's columns, matched by name to those of its table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from duckdb.sqltypes import DuckDBPyType
 
@@ -44,7 +44,7 @@ class ResultColumns:
                 raise unstorable(name, str(source)) from None
         return tuple(columns)
 
-    def fitted_to(self, target: Target, *, shows_values: bool) -> list[str]:
+    def fitted_to(self, target: Target, respelled: Mapping[str, str], *, shows_values: bool) -> list[str]:
         """An expression for each of the table's columns, in its order."""
         table = target.layout.plan
         declared = target.declared or table
@@ -53,7 +53,9 @@ class ResultColumns:
             if key.lower() not in self._positions:
                 raise TaskFailed("missing_column", f"The result has no column {key}, which is in uniqueKey.")
         required = {column.name.lower() for column in (*table.columns, *declared.columns) if column.required}
-        caster = Caster(rounds_decimals=target.declared is not None, shows_values=shows_values)
+        caster = Caster(
+            rounds_decimals=target.declared is not None, shows_values=shows_values, respelled=respelled
+        )
         return [
             self._fit(column, column.name.lower() in required, table.name, caster) for column in table.columns
         ]
