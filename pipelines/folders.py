@@ -7,7 +7,7 @@ from pathlib import Path
 
 from console.errors import FailedPrecondition, NotFound
 from pipelines.spec.findings import Finding
-from pipelines.spec.tree import MAX_FILE_BYTES, PROJECT_FOLDERS, is_project_file
+from pipelines.spec.tree import MAX_FILE_BYTES, PROJECT_FOLDERS, folder_meant_by, is_project_file
 
 
 @dataclass
@@ -89,7 +89,7 @@ def _walk(root: Path) -> Iterator[Path]:
         subfolders[:] = [
             subfolder
             for subfolder in subfolders
-            if (subfolder in PROJECT_FOLDERS if folder == root else not subfolder.startswith("."))
+            if (folder_meant_by(subfolder) if folder == root else not subfolder.startswith("."))
             # A link to a folder above it would never end.
             and not folder.resolve().is_relative_to((folder / subfolder).resolve())
         ]

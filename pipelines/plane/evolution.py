@@ -1,12 +1,21 @@
 """Which changes to a declaration a table's rows survive, and how to say what changed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from pipelines.plane.failures import ChangeRefused
-from pipelines.spec.column_types import ColumnType, DecimalType, ListType, MapType, StructType, parse_type
+from pipelines.spec.column_types import (
+    ColumnType,
+    DecimalType,
+    ListType,
+    MapType,
+    Primitive,
+    StructType,
+    parse_type,
+)
 from pipelines.spec.plans import Column, TablePlan
 
-_OR_START_AGAIN = "or declare a new table and fill it from this one."
+_MOST_DIGITS = 38
+_INTEGER_AS_DECIMAL = DecimalType(19, 0)
 
 
 def can_widen(old: ColumnType, new: ColumnType) -> bool:
@@ -29,17 +38,21 @@ def can_widen(old: ColumnType, new: ColumnType) -> bool:
 def refuse_loss(old: TablePlan, new: TablePlan, may_hold_null: Callable[[str], bool]) -> None:
     """Raise ChangeRefused unless every row of `old` is, as it stands, a row of `new`."""
     before, after = _by_name(old), _by_name(new)
+    or_start_again = (
+        "declare a new table and fill it from this one, "
+        f"or drop its rows with `headrace table reset {old.name}`."
+    )
     for key, column in before.items():
         if key not in after:
             raise ChangeRefused(
                 f"Removing the column {column.name} from {old.name} would lose its values.",
-                f"Keep the column (a run may leave an optional one out), {_OR_START_AGAIN}",
+                f"Keep the column (a run may leave an optional one out), {or_start_again}",
             )
         if not can_widen(parse_type(column.type), parse_type(after[key].type)):
             raise ChangeRefused(
                 f"The column {column.name} of {old.name} holds {column.type} values, "
                 f"which cannot be read as {after[key].type}.",
-                f"Keep the type and add a column of the new one, {_OR_START_AGAIN}",
+                f"Keep the type and add a column of the new one, {or_start_again}",
             )
     for key, column in after.items():
         if column.required and key not in before:
@@ -50,8 +63,33 @@ def refuse_loss(old: TablePlan, new: TablePlan, may_hold_null: Callable[[str], b
         if column.required and not before[key].required and may_hold_null(before[key].name):
             raise ChangeRefused(
                 f"The column {column.name} of {old.name} may hold NULL, so it cannot become required.",
-                f"Leave it optional until a run has filled it, {_OR_START_AGAIN}",
+                f"Leave it optional until a run has filled it, {or_start_again}",
             )
+
+
+def fitting_both(
+    table: TablePlan, result: Sequence[Column], holds_only_null: Callable[[str], bool]
+) -> tuple[Column, ...]:
+    """The columns of a table that nobody declared, retyped where an earlier result said too little."""
+    given = {column.name.lower(): column.type for column in result}
+    columns = []
+    for column in table.columns:
+        kind = given.get(column.name.lower(), column.type)
+        if kind != column.type and not holds_only_null(column.name):
+            kind = str(_wider(parse_type(column.type), parse_type(kind)))
+        columns.append(column.model_copy(update={"type": kind}))
+    return tuple(columns)
+
+
+def _wider(old: ColumnType, new: ColumnType) -> ColumnType:
+    if new == Primitive("integer"):
+        new = _INTEGER_AS_DECIMAL
+    if isinstance(old, DecimalType) and isinstance(new, DecimalType):
+        scale = max(old.scale, new.scale)
+        whole_digits = max(old.precision - old.scale, new.precision - new.scale)
+        if old.precision - old.scale + scale <= _MOST_DIGITS:
+            return DecimalType(min(whole_digits + scale, _MOST_DIGITS), scale)
+    return old
 
 
 def describe_changes(old: TablePlan | None, new: TablePlan) -> tuple[str, ...]:

@@ -18,6 +18,15 @@ class LakeUnavailable(TaskFailed):
         super().__init__("lake_unavailable", message)
 
 
+class TableDamaged(TaskFailed):
+    """The catalog has the table, but the files that describe it are gone."""
+
+    def __init__(self, table_name: str, missing: str) -> None:
+        self.cause = f"The files of {table_name} are gone from the lake: there is no {missing}."
+        self.remedy = f"Restore its folder, or start it again empty with `headrace table reset {table_name}`."
+        super().__init__("table_damaged", f"{self.cause} {self.remedy}")
+
+
 class ChangeRefused(Exception):
     """A declaration that the table's rows could not survive."""
 

@@ -4,7 +4,7 @@ Each function raises LakeUnavailable if the catalog stays locked or out of reach
 """
 
 from pipelines.plane import data_files, evolution
-from pipelines.plane.failures import ChangeRefused, LakeUnavailable
+from pipelines.plane.failures import ChangeRefused, LakeUnavailable, TableDamaged
 from pipelines.plane.formats import open_catalog
 from pipelines.plane.formats.contract import TableVersion
 from pipelines.plane.orders import Lake, Receipt, TableState
@@ -15,10 +15,13 @@ from pipelines.spec.plans import TablePlan
 __all__ = [
     "ChangeRefused",
     "LakeUnavailable",
+    "TableDamaged",
     "check_change",
     "describe",
     "list_tables",
     "reconcile",
+    "release",
+    "reset",
     "settle",
     "store_file",
 ]
@@ -28,7 +31,13 @@ def settle(lake: Lake, table_name: str, task_id: str) -> Receipt | None:
     """Say whether a task's write landed. Revoke its lease first: then None means that it never will."""
 
     def find_or_fence() -> Receipt | None:
-        table = open_catalog(lake).load(table_name)
+        catalog = open_catalog(lake)
+        try:
+            table = catalog.load(table_name)
+        except TableDamaged:
+            # Whatever the task wrote is gone with the rest.
+            catalog.fence_damaged(table_name)
+            return None
         if task_id in table.markers:
             return table.markers[task_id]
         table.fence()
@@ -38,21 +47,51 @@ def settle(lake: Lake, table_name: str, task_id: str) -> Receipt | None:
 
 
 def reconcile(lake: Lake, plan: TablePlan) -> tuple[str, ...]:
-    """Create the table or bring it in line with `plan`, and say what changed. Raises ChangeRefused."""
+    """Create the table or bring it in line with `plan`, and say what changed.
+
+    Raises ChangeRefused or TableDamaged.
+    """
 
     def apply() -> tuple[str, ...]:
         table = open_catalog(lake, plan.format).load(plan.name)
         changes = evolution.describe_changes(table.layout.plan if table.layout else None, plan)
-        if changes:
+        if changes or not (table.layout and table.layout.is_declared):
             _refuse_loss(table, plan)
-            table.reshaped(plan).save()
+            table.reshaped(plan, declared=True).save()
         return changes
 
     return until_decided(apply)
 
 
+def release(lake: Lake, table_name: str) -> None:
+    """Let runs decide the columns of a table that is no longer declared."""
+
+    def apply() -> None:
+        table = open_catalog(lake).load(table_name)
+        if table.layout and table.layout.is_declared:
+            table.reshaped(table.layout.plan, declared=False).save()
+
+    until_decided(apply)
+
+
+def reset(lake: Lake, table_name: str, plan: TablePlan | None) -> None:
+    """Drop the table's rows and history, and give it the declared shape if there is one."""
+
+    def apply() -> None:
+        catalog = open_catalog(lake)
+        try:
+            table = catalog.load(table_name).emptied()
+        except TableDamaged:
+            catalog.drop_damaged(table_name)
+            table = catalog.load(table_name).emptied()
+        if shape := plan or (table.layout.plan if table.layout else None):
+            table.reshaped(shape, declared=plan is not None).save()
+
+    until_decided(apply)
+
+
 def check_change(lake: Lake, plan: TablePlan) -> None:
-    """Raise ChangeRefused if `reconcile` would."""
+    """Raise what `reconcile` would."""
     _refuse_loss(until_decided(lambda: open_catalog(lake, plan.format).load(plan.name)), plan)
 
 

@@ -32,6 +32,12 @@ class BoundValue(Frozen):
     name: str
     type: VariableType
     value: str | None  # in the type's spelling; None is NULL
+    source: Literal["given", "default", "unset"] = "given"
+
+    @property
+    def is_secret(self) -> bool:
+        """A default is in git, for anyone to read."""
+        return self.value is not None and self.source == "given"
 
 
 class PartitionOrder(Frozen):

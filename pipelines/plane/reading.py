@@ -12,7 +12,9 @@ from pipelines.plane import sources
 from pipelines.plane.engines.contract import Request
 from pipelines.plane.engines.duckdb.casts import display_type
 from pipelines.plane.engines.duckdb.database import Database
+from pipelines.plane.engines.duckdb.displaying import displayable
 from pipelines.plane.engines.duckdb.errors import explain
+from pipelines.plane.engines.duckdb.rewriting import as_subquery
 from pipelines.plane.engines.duckdb.spelling import identifier
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.formats import open_catalog
@@ -42,7 +44,7 @@ def query(lake: Lake, sql: str, limit: int | None = None) -> Result:
     except TaskFailed as failure:
         raise QueryFailed(failure.message, failure.sql_line) from None
     except duckdb.Error as error:
-        explained = explain(error, Request(sql, tables={}), first_line=1)
+        explained = explain(error, Request(sql, tables={}), first_line=2)
         raise QueryFailed(explained.message, explained.sql_line) from None
     except OSError as error:
         raise QueryFailed(f"The lake cannot be read: {error}") from error
@@ -69,9 +71,15 @@ def _query(lake: Lake, sql: str, limit: int | None) -> Result:
         closing(Database(catalog.storage, Path(scratch), reads_metadata=reads_metadata)) as database,
         database.cursor(tables) as cursor,
     ):
-        description = cursor.execute(sql).description
+        subquery = as_subquery(sql)
+        # DESCRIBE keeps a repeated name as it is, and its errors say where they are.
+        names = tuple(name for name, *_ in cursor.execute(f"DESCRIBE {subquery}").fetchall())
+        types = cursor.sql(f"FROM {subquery}").types
+        aliases = [f"given_{position}" for position in range(len(names))]
+        shown = ", ".join(map(displayable, aliases, types))
+        cursor.execute(f"FROM {subquery} AS result({', '.join(aliases)}) SELECT {shown}")
         return Result(
-            columns=tuple(name for name, *_ in description),
-            types=tuple(display_type(kind) for _, kind, *_ in description),
+            columns=names,
+            types=tuple(map(display_type, types)),
             rows=cursor.fetchall() if limit is None else cursor.fetchmany(limit),
         )

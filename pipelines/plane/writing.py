@@ -23,6 +23,7 @@ from pipelines.plane.formats.contract import CatalogBusy, Conflict, Layout, Scan
 from pipelines.plane.orders import BoundValue, Lease, Receipt, TaskOrder
 from pipelines.plane.retrying import until_decided
 from pipelines.plane.stopping import StopSignal
+from pipelines.spec.guard import Reference
 from pipelines.spec.plans import Column, TablePlan
 
 MATERIALIZATIONS = ("snapshot", "append", "merge")
@@ -44,6 +45,7 @@ class _Staged:
     layout: Layout
     result_columns: tuple[Column, ...] | None  # in quick-start mode, when the result decides the columns
     rewritten: Scan | None
+    is_retyped: bool  # in quick-start mode, when the table's rows were written again in wider types
     may_be_committed: bool = False
 
 
@@ -91,8 +93,7 @@ class Writer:
 
     def _still_fitting(self, staged: _Staged, table: TableVersion) -> TableVersion | None:
         """The version to commit the staged files to, unless they are out of date."""
-        reads_itself = any(reference.name == self._asset.name for reference in self._statement.tables)
-        if (reads_itself or self._asset.materialization == "merge") and (
+        if (self._own_mention() or staged.is_retyped or self._asset.materialization == "merge") and (
             table.content_id != staged.basis.content_id
         ):
             return None
@@ -101,6 +102,8 @@ class Writer:
             return None
         if staged.result_columns and self._result_decides_columns(table):
             table = self._shaped_by(staged.result_columns, table)
+        elif staged.is_retyped and table.layout == staged.basis.layout:
+            table = table.reshaped(staged.layout.plan, declared=False)
         return table if table.layout == staged.layout else None
 
     def _commit(self, staged: _Staged, table: TableVersion, target: TableVersion) -> Receipt:
@@ -128,14 +131,20 @@ class Writer:
                 "table_missing",
                 f"{self._asset.name} is declared but has not been created. Sync the project, then run again.",
             )
+        if table.layout is None and (mention := self._own_mention()):
+            raise TaskFailed(
+                "unknown_table",
+                f"{self._asset.name} reads itself, and does not exist until its first run. Declare it in "
+                f"tables/{self._asset.name.replace('.', '/')}.yaml, with a Layer, so that it starts empty; "
+                "or run it once with SQL that does not read it.",
+                mention.line,
+            )
         storage = self._catalog.storage
         scans = sources.scan_tables(self._catalog, self._statement, {self._asset.name: table})
         existing = self._rows_rewritten(table)
-        secrets = tuple(parameter for parameter in self._order.parameters if parameter.value is not None)
-        columns = (
-            table.layout.plan.columns if table.layout and not self._result_decides_columns(table) else ()
-        )
-        request = Request(self._asset.sql, scans, self._variables(table), secrets, existing, columns)
+        secrets = tuple(parameter for parameter in self._order.parameters if parameter.is_secret)
+        variables, columns = self._variables(table), self._settled_columns(table)
+        request = Request(self._asset.sql, scans, variables, secrets, existing, columns)
         with (
             data_files.laid_out(
                 storage, self._order.data_files, self._statement.files, self._scratch
@@ -146,7 +155,12 @@ class Writer:
             self._usage.bytes_scanned += size + sum(scan.size_bytes for scan in read.values())
             return self._stage_result(query, table, existing)
 
+    def _own_mention(self) -> Reference | None:
+        return next((table for table in self._statement.tables if table.name == self._asset.name), None)
+
     def _rows_rewritten(self, table: TableVersion) -> Scan | None:
+        if self._result_decides_columns(table):
+            return None
         if table.layout and self._replaced_partition:
             return table.scan(within=self._slice(table.layout))
         return table.scan() if table.layout and self._asset.materialization == "merge" else None
@@ -157,14 +171,20 @@ class Writer:
 
     def _stage_result(self, query: Query, table: TableVersion, rewritten: Scan | None) -> _Staged:
         result_columns = query.columns() if self._result_decides_columns(table) else None
-        layout = (self._shaped_by(result_columns, table) if result_columns else table).layout
+        shaped = self._shaped_by(result_columns, table) if result_columns else self._widened_for(query, table)
+        layout = shaped.layout
         assert layout
+        retyped = table.scan() if not result_columns and layout != table.layout else None
         is_merge = self._asset.materialization == "merge"
         partition = self._slice(layout) if self._replaced_partition else None
-        target = Target(layout, self._asset.table, self._asset.unique_key if is_merge else (), partition)
+        target = Target(
+            layout, self._declaration(table), self._asset.unique_key if is_merge else (), partition, retyped
+        )
         rows, files = query.stage(target)
         removed_urls: frozenset[str] = frozenset()
-        if partition:
+        if retyped:
+            replaces = True
+        elif partition:
             # With another tool's delete files beside them, no file can be rewritten alone.
             replaces, removed_urls = bool(rewritten and rewritten.metadata_url), _files_of(rewritten)
         else:
@@ -172,17 +192,39 @@ class Writer:
             replaces = self._asset.materialization == "snapshot" or (is_merge and rows > 0)
         self._catalog.storage.make_durable(file.url for file in files)
         write = Write(self._order.task_id, self._order.run_id, rows, files, replaces, removed_urls)
-        return _Staged(write, table, layout, result_columns, rewritten)
+        return _Staged(write, table, layout, result_columns, rewritten, is_retyped=retyped is not None)
+
+    def _declaration(self, table: TableVersion) -> TablePlan | None:
+        """A run planned in quick-start mode may find that its table has been declared since."""
+        return self._asset.table or (table.layout.plan if table.layout and table.layout.is_declared else None)
+
+    def _settled_columns(self, table: TableVersion) -> tuple[Column, ...]:
+        if table.layout is None or self._result_decides_columns(table):
+            return ()
+        columns = table.layout.plan.columns
+        if self._declaration(table):
+            return columns
+        return tuple(column for column in columns if not table.holds_only_null(column.name))
 
     def _result_decides_columns(self, table: TableVersion) -> bool:
-        return self._asset.table is None and (
+        return self._declaration(table) is None and (
             table.layout is None
             or (self._asset.materialization == "snapshot" and not self._replaced_partition)
+            or not table.scan().file_urls
         )
+
+    def _widened_for(self, query: Query, table: TableVersion) -> TableVersion:
+        if table.layout is None or self._declaration(table):
+            return table
+        plan = table.layout.plan
+        columns = evolution.fitting_both(plan, query.columns(), table.holds_only_null)
+        if columns == plan.columns:
+            return table
+        return table.reshaped(plan.model_copy(update={"columns": columns}), declared=False)
 
     def _shaped_by(self, columns: tuple[Column, ...], table: TableVersion) -> TableVersion:
         plan = TablePlan(name=self._asset.name, columns=columns)
-        return table if table.layout and table.layout.plan == plan else table.reshaped(plan)
+        return table if table.layout and table.layout.plan == plan else table.reshaped(plan, declared=False)
 
     def _variables(self, table: TableVersion) -> tuple[BoundValue, ...]:
         given = {

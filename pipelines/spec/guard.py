@@ -193,7 +193,7 @@ class _Inspection:
                     node,
                     "sql-not-select",
                     "DESCRIBE, SHOW and SUMMARIZE are not allowed.",
-                    "Write a SELECT over your tables.",
+                    "Write a SELECT over your tables; `headrace table list` names them.",
                 )
             case "VALUE_PARAMETER":
                 raise self._refusal(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from pipelines.spec.findings import Place, Report
 from pipelines.spec.names import LEVEL, LEVEL_RULE, reserved_level
-from pipelines.spec.tree import MAX_FILE_BYTES, is_yaml
+from pipelines.spec.tree import MAX_FILE_BYTES, folder_meant_by, is_yaml
 
 PIPELINE_FILE = "pipeline.yaml"
 
@@ -20,6 +20,7 @@ _FOLDERS = {
     "environments": ("Environment", (1,), "environments/<name>.yaml"),
 }
 _PIPELINE_PATH = f"pipelines/<name>/{PIPELINE_FILE}"
+_API_GROUP = b"runninglake.io"
 _FOLDERS_WITH_OTHER_YAML = ("files", "flows", "tests")
 
 
@@ -51,6 +52,11 @@ def find_declarations(files: Mapping[str, bytes], report: Report) -> list[Declar
                 _check_name(declarations[-1], levels, report)
             else:
                 _report_misplaced(path, proper_path, report)
+        elif rest and (meant := folder_meant_by(top)) not in (top, None):
+            # A folder such as environment/ may be another tool's.
+            if _API_GROUP in files[path]:
+                message = f"Nothing is read from the folder {top}/."
+                report.error(Place(path), "file-misplaced", message, f"Rename it to {meant}/.")
         elif is_yaml(path):
             _report_misplaced(path, _PIPELINE_PATH, report)
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from console import doorbell
 from console.accounts.actors import Actor
 from console.accounts.roles import Permission
 from console.audit.actions import record
-from console.errors import InvalidArgument
+from console.errors import FailedPrecondition, InvalidArgument, Unavailable
 from console.locks import exclusively, lock_for_transaction
 from console.projects.models import Environment
 from console.text import checked_text
@@ -50,6 +51,8 @@ def changes_that_lose_data(
             lakehouse.check_change(lake_of(environment), table)
         except lakehouse.ChangeRefused as refused:
             findings.append(Finding(*locations[table.name], "table-change", refused.message, refused.remedy))
+        except lakehouse.TableDamaged as damage:
+            findings.append(Finding(*locations[table.name], "table-damaged", damage.cause, damage.remedy))
     return findings
 
 
@@ -61,8 +64,10 @@ def declare_tables(environment: Environment, plan: ProjectPlan, *, now: datetime
     for name, plan_json in declared.items():
         table = tables.setdefault(name, Table(environment=environment, name=name))
         if table.plan_json != plan_json or table.removed_at or table.readiness != Readiness.READY:
+            # The lake must also be told when a declared table goes back to quick-start mode.
+            has_work = plan_json or table.plan_json or table.readiness == Readiness.PENDING
+            table.readiness = Readiness.PENDING if has_work else Readiness.READY
             table.plan_json, table.removed_at, table.readiness_reason = plan_json, None, ""
-            table.readiness = Readiness.PENDING if plan_json else Readiness.READY
             table.save()
     environment.tables.filter(removed_at=None).exclude(name__in=declared).update(removed_at=now)
 
@@ -103,6 +108,34 @@ def resend_pending_tables(now: datetime) -> None:
         doorbell.ring(RECONCILE_TASK, environment_id)
 
 
+def reset_table(table: Table, *, confirmed: bool, actor: Actor) -> None:
+    """Drop its rows and history for good, and leave it as the applied revision declares it."""
+    from pipelines.plane import lakehouse  # slow to import
+
+    environment = table.environment
+    actor.require(Permission.MANAGE, environment.project)
+    if not confirmed:
+        raise FailedPrecondition(
+            f"Resetting {table.name} in {environment} drops all its rows and its history for good. "
+            "Add --yes to go ahead."
+        )
+    # Recorded first, as the lake is outside the transaction: no crash can then drop rows without a trace.
+    record(actor, "table.reset", environment.project, f"{environment}/{table.name}")
+    with exclusively(f"reconcile-{environment.pk}"):
+        table.refresh_from_db()
+        try:
+            lakehouse.reset(lake_of(environment), table.name, None if table.removed_at else table.plan)
+        except (lakehouse.LakeUnavailable, OSError) as error:
+            raise Unavailable(
+                f"{table.name} could not be reset. Check the lake, and try again: {error}"
+            ) from error
+        # The reconciler has the last word, in case the table was blocked or was declared again meanwhile.
+        Table.objects.filter(pk=table.pk, removed_at=None).update(
+            readiness=Readiness.PENDING, readiness_reason=""
+        )
+    reconcile(environment)
+
+
 def query(environment: Environment, sql: str, *, actor: Actor) -> "Result":
     from pipelines.plane import reading  # slow to import
 
@@ -112,7 +145,8 @@ def query(environment: Environment, sql: str, *, actor: Actor) -> "Result":
     try:
         return reading.query(lake_of(environment), sql)
     except reading.QueryFailed as failure:
-        raise InvalidArgument(str(failure)) from None
+        where = f"Line {failure.line}: " if failure.line else ""
+        raise InvalidArgument(f"{where}{failure.message}") from None
 
 
 def _read_by(pipeline: PipelinePlan) -> list[str]:
@@ -123,19 +157,25 @@ def _read_by(pipeline: PipelinePlan) -> list[str]:
 def _reconcile_table(table: Table) -> None:
     from pipelines.plane import lakehouse  # slow to import
 
-    assert table.plan is not None
-    # If a newer revision has declared it again meanwhile, it stays pending for that revision's turn.
+    lake = lake_of(table.environment)
+    changes: tuple[str, ...] = ()
     as_read = Table.objects.filter(pk=table.pk, plan_json=table.plan_json)
     try:
-        changes = lakehouse.reconcile(lake_of(table.environment), table.plan)
-    except lakehouse.ChangeRefused as refused:
-        as_read.update(readiness=Readiness.BLOCKED, readiness_reason=f"{refused.message} {refused.remedy}")
+        if table.plan:
+            changes = lakehouse.reconcile(lake, table.plan)
+        else:
+            with suppress(lakehouse.TableDamaged):  # its runs will say so, and a reset releases it too
+                lakehouse.release(lake, table.name)
+    except (lakehouse.ChangeRefused, lakehouse.TableDamaged) as refused:
+        as_read.update(readiness=Readiness.BLOCKED, readiness_reason=str(refused))
     except Exception as error:
         logger.exception("Could not reconcile %s", table.name)
         as_read.update(readiness_reason=f"The last try failed, and will be repeated: {error}")
     else:
         with transaction.atomic():
-            as_read.update(readiness=Readiness.READY, readiness_reason="")
+            if not as_read.update(readiness=Readiness.READY, readiness_reason=""):
+                # Declared again meanwhile. Another machine may have reconciled that before our change landed.
+                Table.objects.filter(pk=table.pk).update(readiness=Readiness.PENDING, readiness_reason="")
             if changes:
                 target = f"{table.environment}/{table.name}"
                 record(

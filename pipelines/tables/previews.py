@@ -37,6 +37,8 @@ def state_of(table: Table) -> TableState | None:
 
     try:
         return lakehouse.describe(lake_of(table.environment), table.name)
+    except lakehouse.TableDamaged as damage:
+        raise Unavailable(damage.message) from damage
     except (lakehouse.LakeUnavailable, OSError) as error:
         raise Unavailable(f"The lake cannot be read just now: {error}") from error
 

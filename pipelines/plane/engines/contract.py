@@ -19,7 +19,7 @@ class Request:
     sql: str
     tables: Mapping[str, Scan]
     variables: tuple[BoundValue, ...] = ()  # those that the statement reads
-    # Every parameter of the run that has a value: one that is not read here may still arrive through a table.
+    # Every parameter of the run that was given a value: one not read here may arrive through a table.
     secrets: tuple[BoundValue, ...] = ()
     existing: Scan | None = None  # the rows that a merge goes into, or the files that hold a partition
     columns: tuple[Column, ...] = ()  # those that the result must fit; none if it decides them itself
@@ -28,9 +28,10 @@ class Request:
 @dataclass(frozen=True)
 class Target:
     layout: Layout  # the table as it is now
-    declared: TablePlan | None  # the table as the run's revision has it; None in quick-start mode
+    declared: TablePlan | None  # the table as the run's revision has it; None if nobody declared it
     merge_key: tuple[str, ...] = ()
     partition: Slice | None = None  # the only rows that a snapshot replaces
+    retyped: Scan | None = None  # all of the table, when its rows must be written again in new types
 
 
 @dataclass

@@ -24,6 +24,7 @@ class Layout:
     plan: TablePlan
     field_ids: Mapping[str, FieldId]
     data_url: str
+    is_declared: bool  # then only the reconciler changes it, whatever revision a run was planned with
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,12 @@ class TableVersion(Protocol):
 
     def may_hold_null(self, column: str) -> bool: ...
 
-    def reshaped(self, plan: TablePlan) -> Self:
+    def holds_only_null(self, column: str) -> bool: ...
+
+    def emptied(self) -> Self:
+        """This version with its markers, but no rows and no history, which `save` then commits."""
+
+    def reshaped(self, plan: TablePlan, *, declared: bool) -> Self:
         """This version with another layout, which `save` or `write` then commits."""
 
     def save(self) -> None: ...
@@ -111,7 +117,14 @@ class TableVersion(Protocol):
 class Catalog(Protocol):
     storage: Storage
 
-    def load(self, name: str) -> TableVersion: ...
+    def load(self, name: str) -> TableVersion:
+        """Raises TableDamaged if the table's metadata is gone."""
+
+    def fence_damaged(self, name: str) -> None:
+        """Like a version's `fence`. Raises Conflict unless the table is still damaged."""
+
+    def drop_damaged(self, name: str) -> None:
+        """Forget the table. Raises Conflict unless it is still damaged."""
 
     def names(self) -> list[str]: ...
 

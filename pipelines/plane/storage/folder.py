@@ -26,7 +26,12 @@ class FolderStorage(Storage):
         make_folder(self._path(url))
 
     def exists(self, url: str) -> bool:
-        return self._path(url).exists()
+        # `Path.exists` also says no when the lake is out of reach, which must not pass for a deletion.
+        try:
+            self._path(url).stat()
+        except FileNotFoundError:
+            return False
+        return True
 
     def read(self, url: str) -> bytes:
         return self._path(url).read_bytes()

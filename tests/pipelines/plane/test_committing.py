@@ -8,13 +8,14 @@ from contextlib import closing
 
 import pytest
 
-from pipelines.plane import lakehouse, retrying, storage
+from pipelines.plane import lakehouse, retrying
 from pipelines.plane.attempts import Attempts
 from pipelines.plane.formats import open_catalog
 from pipelines.plane.formats.contract import CatalogBusy
 from pipelines.plane.formats.iceberg.pointers import Pointers
 from pipelines.plane.orders import Lease
 from pipelines.plane.stopping import StopSignal
+from pipelines.plane.storage import folder as folder_storage
 from pipelines.plane.writing import Supervisor
 
 
@@ -123,7 +124,7 @@ def test_every_file_is_flushed_before_the_commit_that_names_it(shop, tmp_path, m
         unflushed_at_commit.append(set((shop.folder / "tables").rglob("*")) - flushed)
         move(*arguments)
 
-    monkeypatch.setattr(storage, "_flush", flushed.add)
+    monkeypatch.setattr(folder_storage, "_flush", flushed.add)
     monkeypatch.setattr(Pointers, "move", check_and_move)
     run_in_this_process(shop.order("SELECT 1 AS n"), tmp_path)
     assert unflushed_at_commit == [set()]
@@ -209,3 +210,50 @@ def test_a_lake_that_is_deleted_starts_afresh(shop):
     shop.write("SELECT 2 AS n", "append")
     assert shop.rows() == [(2,)]
     assert shop.outside().scan().to_arrow().to_pylist() == [{"n": 2}]
+
+
+def test_a_table_whose_folder_is_deleted_fails_its_writers_and_readers_with_the_remedy(shop):
+    shop.write("SELECT 1 AS n", "append")
+    shop.write("FROM gold.t", name="gold.copy")  # the runner now has the table's metadata in memory
+    shutil.rmtree(shop.folder / "tables/gold.t")
+    for outcome in (shop.attempt("SELECT 2 AS n", "append"), shop.attempt("FROM gold.t", name="gold.copy")):
+        assert outcome.error_class == "table_damaged"
+        assert "headrace table reset gold.t" in outcome.message
+
+
+def test_a_table_whose_folder_is_gone_can_be_fenced_and_then_put_back(shop):
+    shop.write("SELECT 1 AS n", "append")
+    folder, verdicts = shop.folder / "tables/gold.t", []
+
+    def settle_while_it_is_gone():
+        moved = folder.rename(shop.folder / "away")
+        verdicts.append(lakehouse.settle(shop.lake, "gold.t", "late"))
+        moved.rename(folder)
+
+    rescue = interfering(settle_while_it_is_gone, then_held=False)
+    outcome = shop.execute(shop.order("SELECT 2 AS n", "append", task="late"), confirm_lease=rescue)
+    assert (verdicts, outcome.error_class) == ([None], "lease_lost")
+    shop.write("SELECT 3 AS n", "append")
+    assert shop.rows() == [(1,), (3,)]
+
+
+def test_a_reset_keeps_the_record_of_which_writes_landed(shop):
+    receipt = shop.write("SELECT 1 AS n", "append", task="before").receipt
+    lakehouse.reset(shop.lake, "gold.t", None)
+    assert lakehouse.settle(shop.lake, "gold.t", "before") == receipt
+    assert shop.outside().scan().to_arrow().num_rows == 0
+
+
+def test_a_write_that_widens_a_column_keeps_the_rows_that_a_rival_added(shop, second_runner):
+    shop.write("SELECT 1.5 AS n", "append")
+    rival = interfering(lambda: shop.execute(shop.order("SELECT 2.5 AS n", "append"), runner=second_runner))
+    assert shop.execute(shop.order("SELECT 3.25 AS n", "append"), confirm_lease=rival).status == "succeeded"
+    assert shop.rows() == [(1.5,), (2.5,), (3.25,)]
+
+
+def test_a_lake_that_is_out_of_reach_is_not_taken_for_a_deleted_table(shop):
+    shop.write("SELECT 1 AS n", task="landed")
+    (shop.folder / "tables").rename(shop.folder / "away")
+    (shop.folder / "tables").write_text("not a folder")
+    with pytest.raises(NotADirectoryError):
+        lakehouse.settle(shop.lake, "gold.t", "landed")

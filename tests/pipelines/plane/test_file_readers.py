@@ -95,3 +95,16 @@ def test_rows_are_passed_over_only_when_the_reader_says_so(shop):
     assert "skip" in shop.attempt(CSV, files=files).message
     shop.write("FROM read_csv('files/a.csv', skip = 1)", files=files)
     assert shop.rows() == [("#1", 1), ("2", 2)]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "files/a.csv is empty"),
+        ("a,b\r\n1,2\n3,4\r\n5,6\n", "files/a.csv mixes Windows and Unix line ends"),
+        ("a,b,\n1,2,\n", "lines end in a separator"),
+    ],
+)
+def test_a_file_that_cannot_be_read_as_it_is_fails_with_the_cause(shop, text, cause):
+    shop.declare({"a": "integer", "b": "integer"})
+    assert cause in shop.attempt(CSV, files=one_file(text)).message

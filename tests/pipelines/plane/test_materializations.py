@@ -79,7 +79,7 @@ def test_a_quick_start_snapshot_may_change_its_columns_and_an_append_may_not(sho
 
 def test_quick_start_never_rounds_to_a_scale_that_nobody_declared(shop):
     shop.write("SELECT 1.5 AS price", "append")
-    assert shop.attempt("SELECT 1.25 AS price", "append").error_class == "bad_value"
+    assert shop.attempt("SELECT 1.25::DOUBLE AS price", "append").error_class == "bad_value"
 
 
 @pytest.mark.parametrize("value", ["(1, 2)", "{'a b': 1}", "union_value(a := 1)"])

@@ -110,3 +110,54 @@ def test_a_value_is_checked_and_written_from_one_evaluation(shop):
     shop.declare({"n": "integer"})
     outcome = shop.attempt("SELECT CASE WHEN random() < 0.01 THEN 1.5 ELSE 1 END AS n FROM range(5000)")
     assert "(1.5)" in outcome.message
+
+
+@pytest.mark.parametrize(
+    ("value", "declared", "stored"),
+    [
+        (
+            """'{"Zip": "0150", "n": [1, null]}'::JSON""",
+            "struct<zip string,n list<integer>,d date>",
+            {"zip": "0150", "n": [1, None], "d": None},
+        ),
+        (
+            """'{"a": {"d": "2026-03-08"}}'::JSON""",
+            "map<string,struct<d date>>",
+            {"a": {"d": date(2026, 3, 8)}},
+        ),
+        ("MAP {'ZIP': 1}", "struct<zip integer>", {"zip": 1}),
+        ("'null'::JSON", "struct<zip integer>", None),
+        ("""'{"a": "b"}'::JSON""", "string", '{"a": "b"}'),
+    ],
+)
+def test_json_and_maps_fill_nested_types_by_name(shared_shop, value, declared, stored):
+    test_a_value_is_cast_to_its_declared_type(shared_shop, value, declared, stored)
+
+
+@pytest.mark.parametrize(
+    ("value", "error_class", "words"),
+    [
+        ("[{home: {ctiy: 'Oslo'}}]", "unknown_column", "Did you mean city?"),
+        ("""'[{"home": {"ctiy": "Oslo"}}]'::JSON""", "unknown_column", "the field ctiy"),
+        ("[{home: MAP {'ctiy': 'Oslo'}}]", "unknown_column", "the field ctiy"),
+        ("[{home: MAP {'city': 'Oslo', 'City': 'Bergen'}}]", "duplicate_column", "differ only in case"),
+        ("""'[{"home": 1}]'::JSON""", "bad_value", "does not fit"),
+    ],
+)
+def test_a_nested_field_that_does_not_match_is_named_with_its_path(shared_shop, value, error_class, words):
+    shared_shop.declare({"people": "list<struct<home struct<city string>>>"}, "gold.nested")
+    outcome = shared_shop.attempt(f"SELECT {value} AS people", name="gold.nested")
+    assert outcome.error_class == error_class
+    assert "people.home" in outcome.message
+    assert words in outcome.message
+
+
+def test_a_json_file_with_mixed_or_empty_values_fills_its_declared_types(shop):
+    shop.declare({"code": "string", "place": "struct<city string>"})
+    files = {"files/a.json": b'{"code": 1, "place": {}}\n{"code": "a", "place": null}'}
+    shop.write("FROM read_json('files/a.json')", files=files)
+    assert shop.rows() == [("1", {"city": None}), ("a", None)]
+
+
+def test_a_nested_field_that_no_table_could_name_is_named(shop):
+    assert "the field 'post code'" in shop.attempt("SELECT [{'post code': 1}] AS places").message

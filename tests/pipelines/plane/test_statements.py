@@ -57,6 +57,9 @@ def test_a_task_sees_no_table_of_another_lake(shop, shared_shop):
         ("SELECT getvariable('p')::INT AS n", ("string", "it's hunter2"), "hunter"),
         ("SELECT reverse(getvariable('p'))::INT AS n", ("string", "hunter2"), "retnuh"),
         ("SELECT error('Bad ' || upper(getvariable('p')))::INT AS n", ("string", "hunter2"), "HUNTER"),
+        ("SELECT error('Bad ' || getvariable('p'))::INT AS n", ("string", "zq"), "zq"),
+        ("SELECT getvariable('p')::INT AS n", ("string", "a' zq 'b"), "zq"),
+        ("SELECT year(strptime(getvariable('p'), '%Y')) AS n", ("string", "zq"), "zq"),
         ("SELECT COLUMNS(getvariable('p')) FROM range(1)", ("string", "hunter2"), "hunter"),
         ("SELECT getvariable('p') AS n", ("string", "hunter2"), "hunter"),
         ("SELECT (getvariable('p') + 1)::TINYINT AS n", ("integer", "987654"), "98765"),
@@ -81,6 +84,8 @@ def test_a_parameters_value_reaches_no_error_and_no_log(shared_shop, sql, value,
         ("SELECT 1 AS a,\n\n  nope", 3, 'Referenced column "nope"'),
         ("-- é\nSELECT\n  ('x' || i)::INT AS n\nFROM range(3) t(i);", 3, "Could not convert string 'x0'"),
         ("SELECT 1\nFROM gold.tt", 2, "There is no table gold.tt. Did you mean"),
+        ('SELECT 1\nFROM "gold.t"', 2, "quote each level"),
+        ("SELECT INTERVAL 1 DAY AS w,\n('x' || i)::INT AS n FROM range(3) t(i)", 2, "Could not convert"),
         ("SELECT 1\nFROM FROM", 2, "does not parse"),
     ],
 )
@@ -166,6 +171,7 @@ def test_a_query_gives_names_types_and_at_most_its_limit(shop):
     result = reading.query(
         shop.lake, "SELECT i, DATE '2026-01-01' AS d, INTERVAL 1 DAY AS w FROM range(9) t(i)", 2
     )
+    assert result.rows[0][2] == "1 day"
     assert (result.columns, result.types) == (("i", "d", "w"), ("integer", "date", "interval"))
     assert [row[:2] for row in result.rows] == [(0, date(2026, 1, 1)), (1, date(2026, 1, 1))]
 
@@ -198,3 +204,40 @@ def test_the_planner_knows_how_many_rows_a_table_has(shop, tmp_path):
         database.cursor({"gold.t": catalog.load("gold.t").scan()}).execute("EXPLAIN FROM gold.t").fetchall()
     )
     assert "~789 rows" in plan
+
+
+@pytest.mark.parametrize(
+    ("sql", "value", "words"),
+    [
+        ("SELECT nope(1) AS n", ("string", "not"), "nope does not exist"),
+        ("SELECT n FROM range(2) t(n) ORDER BY 5", ("integer", "1"), "between 1 and 1"),
+        ("SELECT getvariable('p')::DATE AS n", ("string", "a"), '"…", expected format is'),
+        ("SELECT strptime(getvariable('p'), '%Y') AS n", ("string", "a"), "according to format specifier"),
+    ],
+)
+def test_hiding_a_value_leaves_the_rest_of_the_message(shared_shop, sql, value, words):
+    assert words in shared_shop.attempt(sql, name="gold.hidden", values=[("p", *value)]).message
+
+
+def test_a_parameters_default_is_not_hidden(shop):
+    default = BoundValue(name="p", type="string", value="north", source="default")
+    order = shop.order("SELECT getvariable('p')::INT AS n").model_copy(update={"parameters": (default,)})
+    assert "'north'" in shop.execute(order).message
+
+
+def test_a_query_spells_out_what_python_would_change(shop):
+    sql = """SELECT INTERVAL '14 months 3 days' AS a, 'infinity'::DATE AS a, DATE '9999-12-31',
+        ['-infinity'::TIMESTAMPTZ, NULL], {w: INTERVAL 90 MINUTE},
+        MAP {'infinity'::DATE: INTERVAL 1 MONTH};"""
+    result = reading.query(shop.lake, sql)
+    assert result.columns[:2] == ("a", "a")
+    assert result.rows == [
+        (
+            "1 year 2 months 3 days",
+            "infinity",
+            date.max,
+            ["-infinity", None],
+            {"w": "01:30:00"},
+            {"infinity": "1 month"},
+        )
+    ]

@@ -5,7 +5,7 @@ DuckDB's own casts are too willing: 1.5 becomes 2, a timestamp loses its time, a
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from duckdb.sqltypes import DuckDBPyType
@@ -23,6 +23,7 @@ from pipelines.spec.column_types import (
     StructType,
     parse_type,
 )
+from pipelines.spec.suggestions import did_you_mean
 
 _SMALL_INTEGERS = {"tinyint", "smallint", "integer", "utinyint", "usmallint", "uinteger"}
 _INTEGERS = _SMALL_INTEGERS | {"bigint", "ubigint", "hugeint", "uhugeint", "bignum"}
@@ -44,6 +45,19 @@ _NATURAL: dict[str, PrimitiveName] = {
     "blob": "binary",
 }
 _DIGITS_IN_A_DOUBLE = 15
+_FIELD_REMEDY = "Rename it, leave it out, or declare it."
+
+
+class UnnameableField(ValueError):
+    """A struct's field whose name is not a plain word, and so could not be declared."""
+
+
+def _is_declarable(field: str) -> bool:
+    alone = StructType(((field, Primitive("integer")),))
+    try:
+        return parse_type(str(alone)) == alone
+    except ValueError:
+        return False
 
 
 def natural_type(source: DuckDBPyType) -> ColumnType:
@@ -57,9 +71,10 @@ def natural_type(source: DuckDBPyType) -> ColumnType:
         return MapType(natural_type(parts[0][1]), natural_type(parts[1][1]))
     if source.id == "struct":
         struct = StructType(tuple((name, natural_type(part)) for name, part in parts))
-        # A field whose name is not a plain word could not be declared.
-        if parse_type(str(struct)) == struct:
-            return struct
+        for name, _ in parts:
+            if not _is_declarable(name):
+                raise UnnameableField(name)
+        return struct
     if source.id not in _NATURAL:
         raise ValueError(str(source))
     return Primitive(_NATURAL[source.id])
@@ -79,10 +94,16 @@ class Caster:
     rounds_decimals: bool  # only a scale that someone declared is a licence to round
     shows_values: bool
     respelled: Mapping[str, str]  # as in `Readers`
+    is_in_json: bool = False
 
     def cast(self, value: str, source: DuckDBPyType, target: ColumnType, column: str, depth: int = 0) -> str:
         if str(source) == type_name(target):
             return value
+        # JSON that the SQL made is stored as JSON; what a reader could find no one type for is its values.
+        if str(source) == "JSON" and (
+            target != Primitive("string") or "JSON" in self.respelled or self.is_in_json
+        ):
+            return self._cast_json(value, target, column, depth)
         parts: Any = source.children if source.id in (*_LISTS, "map", "struct") else ()
         item = f"item_{depth}"
         match target:
@@ -98,6 +119,8 @@ class Caster:
                 return f"map_from_entries({entries})"
             case StructType() if source.id == "struct":
                 return self._cast_struct(value, dict(parts), target, column, depth)
+            case StructType() if source.id == "map" and parts[0][1].id in _TEXTS:
+                return self._map_as_struct(value, parts[1][1], target, column, depth)
             case Primitive("string") if source.id not in _TEXTS and str(source) in self.respelled:
                 raise TaskFailed(
                     "bad_value",
@@ -110,13 +133,59 @@ class Caster:
             f"NULL::{type_name(target)}",
             "false",
         )
+        return (
+            f"CASE WHEN {value} IS NULL OR ({converted} IS NOT NULL AND {is_faithful}) THEN {converted} "
+            f"ELSE {self._refusal(value, source, target, column)} END"
+        )
+
+    def _refusal(self, value: str, source: DuckDBPyType, target: ColumnType, column: str) -> str:
         message = literal(f"The column {column} is {target}, and the result has a {source} value")
         if self.shows_values:
             message += f" || ' (' || left({value}::VARCHAR, 60) || ')'"
         message += " || ' that does not fit it unchanged. Convert the value in the SQL, or change the type.'"
+        return raise_in_sql("bad_value", message)
+
+    def _cast_json(self, value: str, target: ColumnType, column: str, depth: int) -> str:
+        """One level at a time, since DuckDB's cast of the whole would round numbers and drop fields."""
+        inner = replace(self, is_in_json=True)
+        if isinstance(target, Primitive | DecimalType):
+            return inner.cast(
+                f"json_extract_string({value}, '$')", DuckDBPyType("VARCHAR"), target, column, depth
+            )
+        shape, opened = (
+            ("ARRAY", "JSON[]") if isinstance(target, ListType) else ("OBJECT", "MAP(VARCHAR, JSON)")
+        )
+        converted = inner.cast(f"CAST({value} AS {opened})", DuckDBPyType(opened), target, column, depth)
         return (
-            f"CASE WHEN {value} IS NULL OR ({converted} IS NOT NULL AND {is_faithful}) THEN {converted} "
-            f"ELSE {raise_in_sql('bad_value', message)} END"
+            f"CASE coalesce(json_type({value}), 'NULL') WHEN 'NULL' THEN NULL "
+            f"WHEN '{shape}' THEN {converted} "
+            f"ELSE {self._refusal(value, DuckDBPyType('JSON'), target, column)} END"
+        )
+
+    def _map_as_struct(
+        self, value: str, held: DuckDBPyType, target: StructType, column: str, depth: int
+    ) -> str:
+        """Keys are matched as a struct's fields are, but row by row."""
+        key = f"key_{depth}"
+        keys = f"list_transform(map_keys({value}), lambda {key}: lower({key}))"
+        declared = ", ".join(literal(name.lower()) for name, _ in target.fields)
+        unknown = f"list_filter(map_keys({value}), lambda {key}: lower({key}) NOT IN ({declared}))[1]"
+        has = f"'the field ' || left({unknown}, 60)" if self.shows_values else "'another field'"
+        start = literal(f"The column {column} is {target}, and the result's has ")
+        fields = []
+        for name, kind in target.fields:
+            found = f"map_values({value})[list_position({keys}, {literal(name.lower())})]"
+            fields.append(
+                f"{identifier(name)} := {self.cast(found, held, kind, f'{column}.{name}', depth + 1)}"
+            )
+        undeclared = raise_in_sql("unknown_column", f"{start} || {has} || {literal(f'. {_FIELD_REMEDY}')}")
+        repeated = raise_in_sql(
+            "duplicate_column", f"{start} || 'two fields that differ only in case. Keep one.'"
+        )
+        return (
+            f"CASE WHEN {unknown} IS NOT NULL THEN {undeclared} "
+            f"WHEN list_unique({keys}) < len({keys}) THEN {repeated} "
+            f"WHEN {value} IS NOT NULL THEN struct_pack({', '.join(fields)}) END"
         )
 
     def _cast_struct(
@@ -127,7 +196,9 @@ class Caster:
             if name.lower() not in declared:
                 has = f"the field {name}" if name else "fields with no names"
                 raise TaskFailed(
-                    "unknown_column", f"The column {column} is {target}, and the result's has {has}."
+                    "unknown_column",
+                    f"The column {column} is {target}, and the result's has {has}. "
+                    f"{did_you_mean(name, declared)}{_FIELD_REMEDY}",
                 )
         sources = {name.lower(): source for name, source in given.items()}
         fields = []

@@ -16,13 +16,14 @@ from pipelines.plane.engines.duckdb.errors import explain, raise_in_sql
 from pipelines.plane.engines.duckdb.matching import ResultColumns, unstorable
 from pipelines.plane.engines.duckdb.readers import prepare_readers
 from pipelines.plane.engines.duckdb.rewriting import as_subquery
-from pipelines.plane.engines.duckdb.spelling import identifier, literal
+from pipelines.plane.engines.duckdb.spelling import identifier, literal, type_name
 from pipelines.plane.engines.duckdb.staging import FileWriter, column_aliases
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.formats.contract import Slice, StagedFile
 from pipelines.plane.orders import VariableType
 from pipelines.plane.stopping import StopSignal
 from pipelines.plane.storage import Storage
+from pipelines.spec.column_types import parse_type
 from pipelines.spec.plans import Column
 
 WARM_DATABASES = 8
@@ -124,27 +125,39 @@ class DuckDBQuery:
         )
         rows = f"SELECT {columns} FROM {self._subquery} AS result({self._result.aliases})"
         writer = FileWriter(self._execute, self._storage, target.layout)
+        existing = self._existing_rows(target, aliases)
         if target.partition:
-            return self._replace_partition(rows, target.partition, aliases, writer)
+            return self._replace_partition(rows, existing, target.partition, aliases, writer)
         if not target.merge_key:
             files = writer.write(rows)
-            return sum(file.rows for file in files), files
+            kept = writer.write(f"FROM {existing}") if existing else ()
+            return sum(file.rows for file in files), (*kept, *files)
 
         [(count,)] = self._execute(f"CREATE TEMP TABLE incoming AS {rows}")
-        if not count:
+        if not count and not target.retyped:
             return 0, ()
         keys = [aliases[name.lower()] for name in target.merge_key]
         self._refuse_duplicates(keys, target.merge_key)
         merged = "FROM temp.incoming"
-        if self._request.existing:
+        if existing:
             same_key = " AND ".join(f"existing.{key} IS NOT DISTINCT FROM incoming.{key}" for key in keys)
-            select = self._database.select(self._request.existing)
-            existing = f"({select}) AS existing({', '.join(aliases.values())})"
             merged = f"FROM {existing} ANTI JOIN temp.incoming ON {same_key} UNION ALL {merged}"
         return count, writer.write(merged)
 
+    def _existing_rows(self, target: Target, aliases: dict[str, str]) -> str:
+        """The table's rows that this write replaces or carries over, for a FROM clause. Empty if none."""
+        scan = target.retyped or self._request.existing
+        if not scan or not scan.file_urls:
+            return ""
+        columns = ", ".join(
+            f"{identifier(column.name)}::{type_name(parse_type(column.type))}"
+            for column in target.layout.plan.columns
+        )
+        select = f"SELECT {columns} FROM ({self._database.select(scan)})"
+        return f"({select}) AS existing({', '.join(aliases.values())})"
+
     def _replace_partition(
-        self, rows: str, partition: Slice, aliases: dict[str, str], writer: FileWriter
+        self, rows: str, existing: str, partition: Slice, aliases: dict[str, str], writer: FileWriter
     ) -> tuple[int, tuple[StagedFile, ...]]:
         name = partition.column.name
         column = aliases[name.lower()]
@@ -164,10 +177,9 @@ class DuckDBQuery:
         checked = f"CASE WHEN {inside} THEN {column} ELSE {refusal} END AS {column}"
         files = writer.write(f"SELECT * REPLACE ({checked}) FROM ({rows})")
         kept: tuple[StagedFile, ...] = ()
-        if (existing := self._request.existing) and existing.file_urls:
+        if existing:
             # Other partitions' rows from the files being replaced, kept apart for next time.
-            source = f"({self._database.select(existing)}) AS existing({', '.join(aliases.values())})"
-            kept = writer.write(f"FROM {source} WHERE {inside} IS NOT TRUE")
+            kept = writer.write(f"FROM {existing} WHERE {inside} IS NOT TRUE")
         return sum(file.rows for file in files), (*kept, *files)
 
     def _read_type(self, column: str, spelling: str) -> DuckDBPyType:

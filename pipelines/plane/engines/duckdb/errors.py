@@ -8,8 +8,12 @@ from pipelines.plane.engines.contract import Request
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.redaction import without_anything_quoted, without_values
 
-_OURS = re.compile(r"headrace:(bad_value|null_in_required_column|outside_partition):(.*)", re.DOTALL)
+_OURS = re.compile(
+    r"headrace:(bad_value|unknown_column|duplicate_column|null_in_required_column|outside_partition):(.*)",
+    re.DOTALL,
+)
 _EXCERPT = re.compile(r"\n+LINE (\d+): [^\n]*\n *\^\s*\Z")
+_ERROR_CALL = re.compile(r"\berror\s*\(", re.IGNORECASE)
 _LONGEST_MESSAGE = 2000
 
 
@@ -33,9 +37,10 @@ def explain(error: duckdb.Error, request: Request, first_line: int | None) -> Ta
         error_class = "out_of_memory"
     elif isinstance(error, duckdb.IOException):
         error_class = "io_error"
-    message = without_values(message, request.secrets)
+    is_free_text = isinstance(error, duckdb.InvalidInputException) and bool(_ERROR_CALL.search(request.sql))
+    message = without_values(message, request.secrets, is_free_text=is_free_text)
     # These speak of names and types. Any other may quote something computed from a parameter.
     is_about_names = isinstance(error, duckdb.BinderException | duckdb.CatalogException)
     if error_class == "sql_error" and not is_about_names and set(request.secrets) & set(request.variables):
-        message = without_anything_quoted(message)
+        message = without_anything_quoted(message, request.secrets)
     return TaskFailed(error_class, message.strip()[:_LONGEST_MESSAGE], line)

@@ -1,17 +1,20 @@
 """A result's columns, matched by name to those of its table."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from duckdb.sqltypes import DuckDBPyType
 
 from pipelines.plane.engines.contract import Target
-from pipelines.plane.engines.duckdb.casts import Caster, natural_type
+from pipelines.plane.engines.duckdb.casts import Caster, UnnameableField, natural_type
 from pipelines.plane.engines.duckdb.errors import raise_in_sql
 from pipelines.plane.engines.duckdb.spelling import literal, type_name
 from pipelines.plane.failures import TaskFailed
 from pipelines.spec.column_types import Primitive, parse_type
 from pipelines.spec.plans import Column
 from pipelines.spec.suggestions import did_you_mean
+
+_NO_HEADER = "read_csv gives that name to a column with no header, as when lines end in a separator. "
 
 
 def unstorable(column: str, kind: str) -> TaskFailed:
@@ -40,6 +43,12 @@ class ResultColumns:
         for name, source in zip(self._names, self._types, strict=True):
             try:
                 columns.append(Column(name=name, type=str(natural_type(source))))
+            except UnnameableField as field:
+                raise TaskFailed(
+                    "bad_value",
+                    f"The column {name} has the field '{field}', and a table's fields are named with "
+                    "letters, digits and _. Rename it in the SQL, or keep the column as text with to_json().",
+                ) from None
             except ValueError:
                 raise unstorable(name, str(source)) from None
         return tuple(columns)
@@ -66,11 +75,18 @@ class ResultColumns:
         present = {column.name.lower() for column in table.columns}
         for name in self._names:
             if name.lower() not in declared:
-                remedy = "declare it" if target.declared else "rebuild the table with a snapshot"
+                remedy = (
+                    "declare it"
+                    if target.declared
+                    else f"start again with `headrace table reset {table.name}`"
+                )
+                hint = (
+                    _NO_HEADER if re.fullmatch(r"column\d+", name) else did_you_mean(name.lower(), declared)
+                )
                 raise TaskFailed(
                     "unknown_column",
                     f"The result has a column {name}, and {table.name} has none. "
-                    f"{did_you_mean(name.lower(), declared)}Leave it out, or {remedy}.",
+                    f"{hint}Leave it out, or {remedy}.",
                 )
             if name.lower() not in present:
                 raise TaskFailed(

@@ -54,8 +54,11 @@ def _prepare_json(call: ReaderCall, readers: Readers, execute: Execute) -> None:
 
 def _prepare_csv(call: ReaderCall, readers: Readers, columns: Sequence[Column], execute: Execute) -> None:
     options = dict(_CSV_OPTIONS)
-    sizes = dict(execute(f"SELECT filename, size FROM read_blob({call.paths.text}\n)"))
+    sizes: dict[str, int] = dict(execute(f"SELECT filename, size FROM read_blob({call.paths.text}\n)"))
     files = [path for path, size in sizes.items() if size]
+    if sizes and not files and not call.has("columns"):
+        message = f"{min(sizes)} is empty. Give it a header, or give {call.function} its columns."
+        raise TaskFailed("bad_file", message, call.line)
     paths = ""
     if len(files) > 1:
         options["files_to_sniff"] = "-1"
@@ -111,6 +114,7 @@ def _refuse_malformed_rows(call: ReaderCall, files: Sequence[str], execute: Exec
     for path in files:
         reader = call.alone(options, paths=literal(path), without=("union_by_name", *_TYPES_OPTIONS))
         if not _guessed_types(reader, execute):
+            _refuse_mixed_line_ends(call, path, execute)
             continue
         execute(f"SELECT count(COLUMNS(*)) FROM {reader}")
         for line, reason in execute("SELECT line, error_message FROM temp.reject_errors ORDER BY 1 LIMIT 1"):
@@ -121,3 +125,14 @@ def _refuse_malformed_rows(call: ReaderCall, files: Sequence[str], execute: Exec
                 "null_padding.",
                 call.line,
             )
+
+
+def _refuse_mixed_line_ends(call: ReaderCall, path: str, execute: Execute) -> None:
+    """DuckDB's own error lists a dozen possible causes, and not this one."""
+    # As text, a blob spells each line end out.
+    texts = f"SELECT content::VARCHAR AS text FROM read_blob({literal(path)})"
+    is_mixed = r"contains(text, '\x0D\x0A') AND contains(replace(text, '\x0D\x0A', ''), '\x0A')"
+    if execute(f"SELECT 1 FROM ({texts}) WHERE {is_mixed}"):
+        raise TaskFailed(
+            "bad_file", f"{path} mixes Windows and Unix line ends. Save it with one kind.", call.line
+        )

@@ -13,6 +13,7 @@ from pyiceberg.table.sorting import NullOrder, SortField, SortOrder
 from pipelines.plane.evolution import can_widen
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.formats.contract import FieldId, Layout
+from pipelines.plane.formats.iceberg.snapshots import without_snapshots
 from pipelines.spec.column_types import (
     ColumnType,
     DecimalType,
@@ -26,6 +27,7 @@ from pipelines.spec.column_types import (
 from pipelines.spec.plans import Column, PartitionField, TablePlan
 
 _DESCRIPTION = "comment"
+_DECLARED = "headrace.declared"
 _PRIMITIVES: dict[PrimitiveName, types.IcebergType] = {
     "boolean": types.BooleanType(),
     "integer": types.LongType(),
@@ -63,10 +65,12 @@ def layout_of(name: str, metadata: TableMetadata) -> Layout:
         raise TaskFailed(
             "not_supported", f"Another tool gave {name} a type or a layout that is not supported: {error}."
         ) from None
-    return Layout(plan, _field_ids(schema.as_struct()), f"{metadata.location}/data")
+    return Layout(
+        plan, _field_ids(schema.as_struct()), f"{metadata.location}/data", _DECLARED in metadata.properties
+    )
 
 
-def with_layout(metadata: TableMetadata, plan: TablePlan) -> TableMetadata:
+def with_layout(metadata: TableMetadata, plan: TablePlan, *, declared: bool) -> TableMetadata:
     """Metadata that matches `plan`. A column keeps its id, and so its values, if its type is kept or widened.
 
     Whether any values may be lost is for the caller to decide.
@@ -81,7 +85,11 @@ def with_layout(metadata: TableMetadata, plan: TablePlan) -> TableMetadata:
     schema = _schema(metadata, fields)
     spec = _spec(metadata, schema, plan)
     order = _sort_order(metadata, schema, plan)
-    properties = {key: value for key, value in metadata.properties.items() if key != _DESCRIPTION}
+    properties = {
+        key: value for key, value in metadata.properties.items() if key not in (_DESCRIPTION, _DECLARED)
+    }
+    if declared:
+        properties[_DECLARED] = "true"
     if plan.description:
         properties[_DESCRIPTION] = plan.description
 
@@ -91,9 +99,7 @@ def with_layout(metadata: TableMetadata, plan: TablePlan) -> TableMetadata:
     specs = [old for old in metadata.partition_specs if {f.source_id for f in old.fields} <= kept_ids]
     orders = [old for old in metadata.sort_orders if {f.source_id for f in old.fields} <= kept_ids]
     if len(specs) < len(metadata.partition_specs):
-        metadata = metadata.model_copy(
-            update={"snapshots": [], "snapshot_log": [], "refs": {}, "current_snapshot_id": None}
-        )
+        metadata = without_snapshots(metadata)
     in_use = {snapshot.schema_id for snapshot in metadata.snapshots} - {schema.schema_id}
     return metadata.model_copy(
         update={

@@ -5,6 +5,7 @@ stale append would land twice. Commits here move the pointer only if it is exact
 """
 
 import threading
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -37,15 +38,19 @@ _NEXT_FENCE = sql.text(
 )
 
 _NAMES = sql.text("SELECT table_namespace, table_name FROM iceberg_tables WHERE catalog_name = :catalog")
-_READ = sql.text(f"SELECT metadata_location FROM iceberg_tables WHERE {_THIS_TABLE}")
+_PREVIOUS = "coalesce(previous_metadata_location, '')"
+_AS_READ = f"{_THIS_TABLE} AND metadata_location = :old AND {_PREVIOUS} = :previous"
+_READ = sql.text(f"SELECT metadata_location, {_PREVIOUS} FROM iceberg_tables WHERE {_THIS_TABLE}")
 _CREATE = sql.text(
     "INSERT INTO iceberg_tables (catalog_name, table_namespace, table_name, metadata_location, iceberg_type) "
     "VALUES (:catalog, :namespace, :name, :new, 'TABLE')"
 )
 _MOVE = sql.text(
-    "UPDATE iceberg_tables SET metadata_location = :new, previous_metadata_location = :old "
-    f"WHERE {_THIS_TABLE} AND metadata_location = :old"
+    f"UPDATE iceberg_tables SET metadata_location = :new, previous_metadata_location = :old WHERE {_AS_READ}"
 )
+# No reader follows the previous location, so changing it fences a table and leaves it where it is.
+_FENCE = sql.text(f"UPDATE iceberg_tables SET previous_metadata_location = :new WHERE {_AS_READ}")
+_DROP = sql.text(f"DELETE FROM iceberg_tables WHERE {_AS_READ}")
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,7 @@ class Pointer:
     table_name: str
     metadata_url: str | None
     fences: int = 0  # read only for a table that does not exist
+    previous_url: str = ""
 
 
 class Pointers:
@@ -72,23 +78,39 @@ class Pointers:
     def read(self, table_name: str) -> Pointer:
         key = self._key(table_name)
         with _busy_if_unanswered(), self._catalog().engine.connect() as connection:
-            if metadata_url := connection.scalar(_READ, key):
-                return Pointer(table_name, metadata_url)
+            if row := connection.execute(_READ, key).first():
+                return Pointer(table_name, row[0], previous_url=row[1])
             # The count is read before the absence that it vouches for: the table may be created in between.
             fences = connection.scalar(_READ_FENCES, key) or 0
-            return Pointer(table_name, connection.scalar(_READ, key), fences)
+            metadata_url, previous_url = connection.execute(_READ, key).first() or (None, "")
+            return Pointer(table_name, metadata_url, fences, previous_url)
 
     def move(self, pointer: Pointer, metadata_url: str | None) -> None:
         """Raises Conflict unless `pointer` is current. With no `metadata_url`, fences an absent table."""
-        key = self._key(pointer.table_name)
-        values = {**key, "old": pointer.metadata_url, "new": metadata_url, "fences": pointer.fences}
         if pointer.metadata_url:
             statements = [_MOVE]
         else:
             statements = [_NEXT_FENCE if pointer.fences else _FIRST_FENCE]
             if metadata_url:
-                self._create_namespace(key["namespace"])
+                self._create_namespace(self._key(pointer.table_name)["namespace"])
                 statements.append(_CREATE)
+        self._change(pointer, metadata_url, statements)
+
+    def fence_in_place(self, pointer: Pointer) -> None:
+        """For a table whose metadata is gone: it works again if its files are put back."""
+        self._change(pointer, f"{pointer.metadata_url}#fence-{uuid.uuid4()}", [_FENCE])
+
+    def drop(self, pointer: Pointer) -> None:
+        self._change(pointer, None, [_DROP])
+
+    def _change(self, pointer: Pointer, new: str | None, statements: list[sql.TextClause]) -> None:
+        values = {
+            **self._key(pointer.table_name),
+            "old": pointer.metadata_url,
+            "previous": pointer.previous_url,
+            "new": new,
+            "fences": pointer.fences,
+        }
         try:
             with _busy_if_unanswered(), self._catalog().engine.begin() as connection:
                 for statement in statements:

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from pyiceberg.expressions import And, BooleanExpression, EqualTo, GreaterThanOrEqual, LessThan
+from pyiceberg.expressions import And, BooleanExpression, EqualTo, GreaterThanOrEqual, LessThan, Reference
+from pyiceberg.expressions.literals import literal
 from pyiceberg.expressions.visitors import _InclusiveMetricsEvaluator
 from pyiceberg.manifest import DataFile
 from pyiceberg.schema import Schema
@@ -14,12 +15,15 @@ _KEY_TYPES = ("string", "integer", "date")
 
 
 def may_hold(files: Sequence[DataFile], schema: Schema, rows: Slice) -> list[DataFile]:
-    name = rows.column.name
+    column = Reference(rows.column.name)
     test: BooleanExpression
     if rows.start:
-        test = And(GreaterThanOrEqual(name, rows.start), LessThan(name, rows.end))
+        test = And(
+            GreaterThanOrEqual(term=column, value=literal(rows.start)),
+            LessThan(term=column, value=literal(rows.end)),
+        )
     elif rows.column.type in _KEY_TYPES:
-        test = EqualTo(name, rows.key)
+        test = EqualTo(term=column, value=literal(rows.key))
     else:
         return list(files)
     try:

@@ -112,6 +112,12 @@ def add_snapshot(
     return NewSnapshot(_with_current(metadata, snapshot), urls)
 
 
+def without_snapshots(metadata: TableMetadata) -> TableMetadata:
+    return metadata.model_copy(
+        update={"snapshots": [], "snapshot_log": [], "refs": {}, "current_snapshot_id": None}
+    )
+
+
 def succeeding(metadata: TableMetadata, previous: TableMetadata, previous_url: str) -> TableMetadata:
     """`metadata` as the version that follows `previous`."""
     entry = MetadataLogEntry.model_validate(

@@ -17,7 +17,7 @@ from pyiceberg.table import TableProperties
 from pyiceberg.table.metadata import TableMetadata, new_table_metadata
 from pyiceberg.table.sorting import UNSORTED_SORT_ORDER
 
-from pipelines.plane.failures import TaskFailed
+from pipelines.plane.failures import TableDamaged, TaskFailed
 from pipelines.plane.formats.contract import Conflict, Layout, Scan, Slice, Write
 from pipelines.plane.formats.iceberg import layouts, pruning, retirement, snapshots
 from pipelines.plane.formats.iceberg.pointers import Pointer, Pointers
@@ -42,8 +42,16 @@ class IcebergCatalog:
 
     def load(self, name: str) -> "IcebergTable":
         pointer = self.pointers.read(name)
+        if missing_url := self._missing_url(pointer):
+            raise TableDamaged(name, missing_url)
         metadata = _read_metadata(self.io, pointer.metadata_url) if pointer.metadata_url else None
         return IcebergTable(self, pointer, committed=metadata, metadata=metadata)
+
+    def fence_damaged(self, name: str) -> None:
+        self.pointers.fence_in_place(self._damaged(name))
+
+    def drop_damaged(self, name: str) -> None:
+        self.pointers.drop(self._damaged(name))
 
     def names(self) -> list[str]:
         return self.pointers.names()
@@ -56,6 +64,17 @@ class IcebergCatalog:
             return 0
         metadata = self.load(name).metadata
         return retirement.sweep(self.storage, self.io, metadata, now) if metadata else 0
+
+    def _damaged(self, name: str) -> Pointer:
+        pointer = self.pointers.read(name)
+        if not self._missing_url(pointer):
+            raise Conflict
+        return pointer
+
+    def _missing_url(self, pointer: Pointer) -> str | None:
+        # Asked at every load: from its cached metadata, a warm process would commit on top of lost files.
+        url = pointer.metadata_url
+        return url if url and not self.storage.exists(url) else None
 
 
 def _s3_properties(access: S3Access) -> dict[str, str]:
@@ -135,7 +154,17 @@ class IcebergTable:
         field_id = self.layout.field_ids[column].number
         return any((file.null_value_counts or {}).get(field_id) != 0 for file in self._files())
 
-    def reshaped(self, plan: TablePlan) -> Self:
+    def holds_only_null(self, column: str) -> bool:
+        assert self.layout
+        field_id = self.layout.field_ids[column].number
+        return all(
+            (file.null_value_counts or {}).get(field_id) == file.record_count for file in self._files()
+        )
+
+    def emptied(self) -> Self:
+        return replace(self, metadata=snapshots.without_snapshots(self.metadata)) if self.metadata else self
+
+    def reshaped(self, plan: TablePlan, *, declared: bool) -> Self:
         metadata = self.metadata or new_table_metadata(
             Schema(),
             UNPARTITIONED_PARTITION_SPEC,
@@ -148,7 +177,7 @@ class IcebergTable:
                 "commit.retry.num-retries": "0",
             },
         )
-        return replace(self, metadata=layouts.with_layout(metadata, plan))
+        return replace(self, metadata=layouts.with_layout(metadata, plan, declared=declared))
 
     def save(self) -> None:
         assert self.metadata
@@ -182,9 +211,11 @@ class IcebergTable:
             self.catalog.pointers.move(self.pointer, None)
 
     def _files(self) -> list[DataFile]:
-        return snapshots.live_files(
-            self.catalog.io, self.metadata.current_snapshot() if self.metadata else None
-        )
+        snapshot = self.metadata.current_snapshot() if self.metadata else None
+        try:
+            return snapshots.live_files(self.catalog.io, snapshot)
+        except FileNotFoundError as error:
+            raise TableDamaged(self.pointer.table_name, "manifest for its rows") from error
 
     def _commit(self, metadata: TableMetadata, manifest_urls: Sequence[str] = ()) -> None:
         storage = self.catalog.storage

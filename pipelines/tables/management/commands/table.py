@@ -1,0 +1,70 @@
+import sys
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from console.accounts.actors import CLI
+from console.commands import HeadraceCommand
+from console.errors import Unavailable
+from console.projects.models import Environment
+from pipelines.management.targets import add_target_arguments, target_environment
+from pipelines.models import Readiness
+from pipelines.tables import actions, previews, printing
+from pipelines.tables.models import Table
+from pipelines.tables.queries import get_table
+
+_COLUMNS = ("table", "status", "rows", "bytes", "written_at", "pipeline", "problem")
+
+
+class Command(HeadraceCommand):
+    def add_arguments(self, parser: CommandParser) -> None:
+        verbs = parser.add_subparsers(dest="verb", required=True)
+        listing = verbs.add_parser("list", help="list an environment's tables")
+        listing.add_argument("--json", action="store_true", help="print an array of objects")
+        reset = verbs.add_parser("reset", help="drop a table's rows and history, so that it can be rebuilt")
+        reset.add_argument("table", metavar="TABLE", help="its full name, such as gold.sales")
+        reset.add_argument("--yes", action="store_true", help="confirm it; it cannot be undone")
+        for verb in (listing, reset):
+            add_target_arguments(verb)
+
+    def handle(self, *, verb: str, **options: Any) -> None:
+        environment = target_environment(options)
+        if verb == "list":
+            self.list_tables(environment, as_json=options["json"])
+            return
+        table = get_table(environment, options["table"])
+        actions.reset_table(table, confirmed=options["yes"], actor=CLI)
+        self.stdout.write(f"{table} is empty. Run its pipeline to fill it, or backfill its partitions.")
+
+    def list_tables(self, environment: Environment, *, as_json: bool) -> None:
+        rows = [_row(table) for table in environment.tables.order_by("name")]
+        if as_json:
+            printing.write_json(_COLUMNS, rows, sys.stdout)
+            return
+        cells = [["" if value is None else value for value in row[:-1]] for row in rows]
+        printing.write_table(_COLUMNS[:-1], cells, sys.stdout)
+        for name, *_, problem in rows:
+            if problem:
+                self.stderr.write(f"{name}: {problem}")
+
+
+def _row(table: Table) -> tuple[Any, ...]:
+    pipeline = table.uses.filter(writes=True).values_list("pipeline__name", flat=True).first()
+    try:
+        state = previews.state_of(table)
+    except Unavailable as refusal:
+        return table.name, "unreadable", None, None, None, pipeline, refusal.message
+    status = "removed" if table.removed_at else table.readiness
+    problem = table.readiness_reason or None
+    if state is None:
+        return (
+            table.name,
+            "not created" if status == Readiness.READY else status,
+            None,
+            None,
+            None,
+            pipeline,
+            problem,
+        )
+    written_at = state.written_at and state.written_at.replace(microsecond=0)
+    return table.name, status, state.rows, state.size_bytes, written_at, pipeline, problem
