@@ -16,6 +16,7 @@ import psutil
 
 from tests.production import Production
 from tests.projects import Folder, asset
+from tests.repositories import Repository
 from tests.servers import Background, Installation
 from tests.services import PostgreSQL, Redis
 
@@ -30,6 +31,8 @@ POLL_SECONDS = 0.05
 def declare(project: Folder, numbers: range, cron: str) -> None:
     for number in numbers:
         project.pipeline(f"p{number}", asset(f"gold.t{number}"), schedule={"cron": cron})
+    if isinstance(project, Repository):
+        project.commit()
 
 
 def serve(stack: ExitStack, folder: Path, project: Path, production: bool) -> tuple[Installation, Background]:
@@ -72,16 +75,16 @@ def lateness_of_the_next_minute(installation: Installation) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=int, default=3)
-    parser.add_argument("--production", action="store_true", help="on PostgreSQL and Redis")
+    parser.add_argument("--production", action="store_true", help="on PostgreSQL and Redis, following git")
     options = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        project = Folder(folder / "schedules")
+        project = (Repository if options.production else Folder)(folder / "schedules")
         declare(project, range(PIPELINES), "0 3 29 2 *")
         installation, scheduler = serve(stack, folder, project.path, options.production)
         idle = idle_share(scheduler)
         declare(project, range(DUE), "* * * * *")
-        installation.command("sync", cwd=project.path)
+        installation.command("sync", "--project", "schedules")
         lateness = [
             late for _ in range(options.minutes) for late in lateness_of_the_next_minute(installation)
         ]

@@ -135,10 +135,11 @@ SCHEDULER_LOOPS: dict[str, dict[str, float]] = {
         "holds.actions.expire_holds": 0.5,
         "runs.dispatch.resend_lost_messages": 1,
         "runs.sweeps.admit_waiting_runs": 5,
-        "pipelines.tables.actions.resend_pending_tables": 2,
+        "pipelines.tables.actions.resend_pending_tables": 5,
     },
-    "ticks": {"runs.schedules.ticking.fire_due_ticks": 0.25},
+    "ticks": {"runs.schedules.ticking.fire_due_ticks": 0.5},
     "triggers": {"runs.triggers.automation.start_eager_runs": 1, "runs.backfills.feeding.feed_backfills": 2},
+    "plans": {"runs.schedules.ticking.read_plans_ahead": 5},
     "rescue": {"runs.rescue.rescue_lost_attempts": 1},
     "upkeep": {
         "pipelines.actions.sync_all": SYNC_SECONDS,

@@ -10,6 +10,7 @@ from console import idempotency
 from console.accounts.actors import Actor
 from console.accounts.roles import Permission
 from console.audit.actions import record
+from console.duties import due_at
 from console.errors import FailedPrecondition, InvalidArgument, PermissionDenied
 from console.projects.models import Environment, Project
 from console.text import checked_text
@@ -124,6 +125,7 @@ def release_hold(
     return hold
 
 
+@due_at(Hold.objects.filter(released_at=None), "expires_at")
 def expire_holds(now: datetime) -> None:
     expired = Hold.objects.filter(released_at=None, expires_at__lte=now)
     for hold in expired:

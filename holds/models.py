@@ -2,7 +2,7 @@ import uuid
 from datetime import datetime
 
 from django.db import models
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.urls import reverse
 
 from console.accounts.models import User
@@ -14,13 +14,6 @@ from runs.models import Run
 class Holds(QuerySet["Hold"]):
     def in_force(self, now: datetime) -> "Holds":
         return self.filter(released_at=None, expires_at__gt=now)
-
-    def covering(self, pipeline: Pipeline) -> "Holds":
-        return self.filter(
-            Q(project=None) | Q(project=pipeline.environment.project_id),
-            Q(environment=None) | Q(environment=pipeline.environment_id),
-            Q(pipeline=None) | Q(pipeline=pipeline),
-        )
 
 
 class Hold(models.Model):
@@ -64,6 +57,13 @@ class Hold(models.Model):
 
     def is_in_force(self, now: datetime) -> bool:
         return self.released_at is None and now < self.expires_at
+
+    def covers(self, pipeline: Pipeline) -> bool:
+        return (
+            self.project_id in (None, pipeline.environment.project_id)
+            and self.environment_id in (None, pipeline.environment_id)
+            and self.pipeline_id in (None, pipeline.pk)
+        )
 
     def runs_in_scope(self) -> QuerySet[Run]:
         """Works on a hold that is not saved, to show what it would affect."""

@@ -1,9 +1,13 @@
+from collections.abc import Sequence
+from datetime import datetime
+
 from django.core.exceptions import ValidationError
 from django.db.models import Q
 
 from console.accounts.actors import Actor
 from console.errors import NotFound
 from holds.models import Hold, Holds
+from pipelines.models import Pipeline
 
 
 def visible_holds(actor: Actor) -> Holds:
@@ -20,3 +24,9 @@ def get_hold(actor: Actor, hold_id: object) -> Hold:
         return visible_holds(actor).get(pk=str(hold_id))
     except (Hold.DoesNotExist, ValidationError):
         raise NotFound("There is no such hold that you can see. Check its id.") from None
+
+
+def longest_holds_on(pipelines: Sequence[Pipeline], now: datetime) -> dict[int, Hold]:
+    """By pipeline id. Of several holds, the one that lasts longest says best how long a run may wait."""
+    holds = Hold.objects.in_force(now).order_by("expires_at", "pk")
+    return {pipeline.pk: hold for hold in holds for pipeline in pipelines if hold.covers(pipeline)}

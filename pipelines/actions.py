@@ -1,16 +1,17 @@
 """Following a source, and applying what it holds."""
 
-import logging
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from django.db import InterfaceError, OperationalError, transaction
+from django.db import transaction
 from django.db.models import ProtectedError
 from django.utils.text import slugify
 
 from console.accounts.actors import Actor
 from console.accounts.roles import Permission
 from console.audit.actions import record
+from console.duties import without_stopping_others
 from console.errors import FailedPrecondition, InvalidArgument, Refusal, Unavailable
 from console.projects.actions import follow
 from console.projects.models import Environment
@@ -23,8 +24,6 @@ from pipelines.plane.failures import LakeUnavailable
 FOLDER_ENVIRONMENT = "dev"
 GIT_ENVIRONMENT = "prod"
 _PATIENCE_SECONDS = 60
-
-logger = logging.getLogger(__name__)
 
 
 def follow_folder(folder: Path, *, actor: Actor) -> Environment:
@@ -82,14 +81,8 @@ def sync(environment: Environment, *, actor: Actor, now: datetime, routine: bool
 
 def sync_all(now: datetime) -> None:
     for environment in Environment.objects.select_related("project"):
-        try:
+        with without_stopping_others(f"Syncing {environment}"), suppress(Refusal):  # the console shows it
             sync(environment, actor=Actor.system("sync"), now=now, routine=True)
-        except Refusal:
-            continue  # the console shows it
-        except (InterfaceError, OperationalError):
-            raise
-        except Exception:
-            logger.exception("Could not sync %s", environment)
 
 
 @transaction.atomic

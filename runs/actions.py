@@ -12,7 +12,6 @@ from console.errors import FailedPrecondition
 from console.text import checked_text
 from pipelines.models import Pipeline
 from runs import admission, planning, progress
-from runs.graphs import graph_of
 from runs.models import Run
 from runs.planning import Trigger
 from runs.states import CancelClass, TriggerKind
@@ -37,22 +36,15 @@ def start_run(
     given, asked_for = dict(parameters or {}), sorted(set(assets))
 
     def start() -> UUID:
-        current = admission.lock_pipeline(pipeline.pk)
-        planning.require_startable(current)
-        assert current.version_id
-        planning.check_assets(graph_of(current.version_id), asked_for)
-        run = Run(
-            pipeline=current,
-            version_id=current.version_id,
-            commit=current.commit,
+        run = planning.new_run(
+            admission.lock_pipeline(pipeline.pk),
+            parameters=given,
             assets=asked_for,
-            parameters=planning.checked_values(current.plan.parameters, given),
-            partition_key=planning.checked_partition(
-                current.plan, partition_key, trigger.scheduled_for or now
-            ),
-            idempotency_key=idempotency_key.strip(),
+            partition_key=partition_key,
+            moment=trigger.scheduled_for or now,
         )
-        planning.create_run(run, trigger, actor=actor, now=now)
+        run.idempotency_key = idempotency_key.strip()
+        planning.create_runs([planning.Start(run, trigger)], actor=actor, now=now)
         return run.pk
 
     run_id, replayed = idempotency.once(

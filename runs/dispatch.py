@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 from django.db.models import QuerySet, Sum
 
 from console import doorbell
+from console.duties import due_at
 from runs import processes
-from runs.models import Attempt, Process, Run, Task
+from runs.models import Attempt, Process, Task
 from runs.states import AttemptStatus, Cause, TaskStatus
 
 EXECUTE_TASK = "runs.execute_attempt"
@@ -15,13 +16,16 @@ _FIRST_RESEND = timedelta(seconds=2)
 _SLOWEST_RESEND = timedelta(seconds=20)
 
 
-def queue_first_attempts(run: Run, pending: QuerySet[Task], *, now: datetime) -> bool:
+def queue_first_attempts(pending: QuerySet[Task], *, now: datetime) -> bool:
     """Queue those of these tasks that wait for nothing more, and say whether there were any."""
-    ready = list(pending.filter(unmet_dependencies=0).order_by("position").values_list("pk", flat=True))
+    in_order = pending.filter(unmet_dependencies=0).order_by("run__number", "position")
+    ready = [
+        Attempt(task_id=task_id, number=1, cause=Cause.REPAIR if repaired_run else Cause.FIRST)
+        for task_id, repaired_run in in_order.values_list("pk", "run__parent")
+    ]
     if ready:
-        Task.objects.filter(pk__in=ready).update(status=TaskStatus.QUEUED)
-        cause = Cause.REPAIR if run.parent_id else Cause.FIRST
-        _queue([Attempt(task_id=task_id, number=1, cause=cause) for task_id in ready], now)
+        Task.objects.filter(pk__in=[attempt.task_id for attempt in ready]).update(status=TaskStatus.QUEUED)
+        _queue(ready, now)
     return bool(ready)
 
 
@@ -30,15 +34,16 @@ def queue_retry(task: Task, cause: Cause, *, now: datetime) -> None:
     _queue([Attempt(task=task, number=task.attempts.count() + 1, cause=cause)], now)
 
 
+@due_at(Attempt.objects.filter(status=AttemptStatus.QUEUED), "resend_at")
 def resend_lost_messages(now: datetime) -> None:
     """An attempt that stays queued while a slot is free has probably lost its message."""
     overdue = Attempt.objects.filter(status=AttemptStatus.QUEUED, resend_at__lte=now)
-    if not overdue.exists():
-        return
     slots = processes.alive(Process.Role.WORKER).aggregate(slots=Sum("slots"))["slots"] or 0
     if slots <= Attempt.objects.filter(status=AttemptStatus.RUNNING, stop="").count():
         return  # all are busy, and repeats would only pile up in the broker
     attempts = list(overdue.order_by("pk").only("queued_at")[:500])
+    if not attempts:
+        return
     waited = now - attempts[-1].queued_at
     resend_at = now + min(max(waited, _FIRST_RESEND), _SLOWEST_RESEND)
     for attempt in attempts:

@@ -1,5 +1,6 @@
-"""A gate says why a pipeline's runs must wait, or returns None. `settings.ADMISSION_GATES` lists them."""
+"""A gate says, by pipeline id, whose runs must wait and why. `settings.ADMISSION_GATES` lists them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -18,7 +19,9 @@ class Wait:
     blocking_run_id: str = ""
 
 
-def tables_ready(pipeline: Pipeline, now: datetime) -> Wait | None:
-    if pipeline.readiness == Readiness.READY:
-        return None
-    return Wait("tables", pipeline.readiness_reason, pipeline.get_absolute_url())
+def tables_ready(pipelines: Sequence[Pipeline], now: datetime) -> dict[int, Wait]:
+    return {
+        pipeline.pk: Wait("tables", pipeline.readiness_reason, pipeline.get_absolute_url())
+        for pipeline in pipelines
+        if pipeline.readiness != Readiness.READY
+    }

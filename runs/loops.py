@@ -1,15 +1,15 @@
 """A thread that repeats duties, each at its own interval. One that fails does not stop the others."""
 
 import logging
+import math
 import threading
 import time
-from collections.abc import Callable, Mapping
-from datetime import datetime
+from collections.abc import Mapping
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
 from django.utils import timezone
 
-Duty = Callable[[datetime], object]
+from console.duties import DATABASE_TROUBLE, Duty, TimedDuty, without_stopping_others
 
 logger = logging.getLogger(__name__)
 
@@ -30,19 +30,23 @@ class Loop:
     def _repeat(self) -> None:
         due = dict.fromkeys(self._intervals, 0.0)
         while not self._stopping.wait(min(due.values()) - time.monotonic()):
-            clock = time.monotonic()
             for duty, interval in self._intervals.items():
-                if due[duty] <= clock:
-                    due[duty] = clock + interval
-                    _perform(duty)
+                if due[duty] <= time.monotonic():
+                    due[duty] = time.monotonic() + interval
+                    due[duty] = min(due[duty], _perform(duty))
         connection.close()
 
 
-def _perform(duty: Duty) -> None:
+def _perform(duty: Duty) -> float:
+    """Returns when it will be due, by the monotonic clock, if it is not yet and can tell."""
     try:
-        duty(timezone.now())
-    except (InterfaceError, OperationalError) as error:
+        with without_stopping_others(getattr(duty, "__name__", "A duty")):
+            moment = duty.due_at() if isinstance(duty, TimedDuty) else timezone.now()
+            if moment and moment > timezone.now():
+                return time.monotonic() + (moment - timezone.now()).total_seconds()
+            if moment:
+                duty(timezone.now())
+    except DATABASE_TROUBLE as error:
         logger.warning("The database did not answer: %s", error)
         connection.close()
-    except Exception:
-        logger.exception("%s failed, and will be tried again", duty.__name__)
+    return math.inf

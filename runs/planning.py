@@ -6,10 +6,11 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Max
+from django.db.models import OuterRef, Subquery
 
 from console.accounts.actors import Actor
-from console.audit.actions import record
+from console.audit.actions import entry, record_all
+from console.audit.models import AuditRecord
 from console.errors import FailedPrecondition, InvalidArgument, NotFound
 from pipelines.models import Pipeline, Readiness
 from pipelines.spec.parameters import InvalidValues, resolve_values
@@ -19,7 +20,7 @@ from pipelines.spec.suggestions import did_you_mean
 from runs import admission
 from runs.graphs import Graph, graph_of
 from runs.models import Run, Task
-from runs.signals import run_created
+from runs.signals import runs_created
 from runs.states import TaskStatus, TriggerKind
 
 
@@ -30,11 +31,16 @@ class Trigger:
     kind: TriggerKind
     summary: str = ""  # a few words for the run's page
     link: str = ""  # the cause's page
-    detail: Mapping[str, str | int] = field(
-        default_factory=dict
-    )  # the fields of the API's message for the kind
+    detail: Mapping[str, str | int] = field(default_factory=dict)  # the API's fields for the kind
     scheduled_for: datetime | None = None
     backfill_id: UUID | None = None
+
+
+@dataclass(frozen=True)
+class Start:
+    run: Run  # with its version, values and partition
+    trigger: Trigger
+    done_by: Mapping[str, UUID] = field(default_factory=dict)  # tasks to skip, and the run that did each
 
 
 def require_startable(pipeline: Pipeline) -> None:
@@ -74,43 +80,78 @@ def check_assets(graph: Graph, names: Collection[str], *, field: str = "assets")
             raise InvalidArgument.of(field, f"The pipeline has no asset {name!r}. {hint}".rstrip())
 
 
-def create_run(
-    run: Run, trigger: Trigger, *, done_by: Mapping[str, UUID] | None = None, actor: Actor, now: datetime
-) -> None:
-    """Save a run whose version, values and partition are set, and offer it for admission.
+def new_run(
+    pipeline: Pipeline,
+    *,
+    parameters: Mapping[str, str] | None = None,
+    assets: Sequence[str] = (),
+    partition_key: str = "",
+    moment: datetime,
+) -> Run:
+    """A run of the locked pipeline's present version: checked, and not yet saved."""
+    require_startable(pipeline)
+    assert pipeline.version_id
+    check_assets(graph_of(pipeline.version_id), assets)
+    return Run(
+        pipeline=pipeline,
+        version_id=pipeline.version_id,
+        commit=pipeline.commit,
+        assets=list(assets),
+        parameters=checked_values(pipeline.plan.parameters, parameters or {}),
+        partition_key=checked_partition(pipeline.plan, partition_key, moment),
+    )
 
-    `done_by` has the tasks to skip, each with the run that did it. `admission.lock_pipeline` comes first.
-    """
-    pipeline, graph, done_by = run.pipeline, graph_of(run.version_id), done_by or {}
-    included = graph.with_upstream(run.assets or graph.assets)
-    run.environment, run.project = pipeline.environment, pipeline.environment.project
-    run.number = (pipeline.runs.aggregate(last=Max("number"))["last"] or 0) + 1
-    run.task_count = len(included)
-    run.principal, run.started_by = actor.principal, actor.name
-    run.trigger_kind, run.backfill_id = trigger.kind, trigger.backfill_id
-    run.trigger = {"summary": trigger.summary, "link": trigger.link, "detail": dict(trigger.detail)}
-    run.created_at, run.scheduled_for = now, trigger.scheduled_for
-    run.deadline = now + run.plan.queue_timeout
-    run.save(force_insert=True)
-    Task.objects.bulk_create(
+
+def create_runs(starts: Sequence[Start], *, actor: Actor, now: datetime) -> None:
+    """Save runs of different pipelines, which the caller has locked, and offer them for admission."""
+    runs = [start.run for start in starts]
+    newest = Run.objects.filter(pipeline=OuterRef("pk")).order_by("-number").values("number")[:1]
+    pipelines = Pipeline.objects.filter(pk__in=[run.pipeline_id for run in runs])
+    last_numbers = dict(pipelines.annotate(last=Subquery(newest)).values_list("pk", "last"))
+    tasks = []
+    for start in starts:
+        run, trigger, its_tasks = start.run, start.trigger, _tasks_of(start)
+        run.environment, run.project = run.pipeline.environment, run.pipeline.environment.project
+        run.number, run.task_count = (last_numbers[run.pipeline_id] or 0) + 1, len(its_tasks)
+        run.principal, run.started_by = actor.principal, actor.name
+        run.trigger_kind, run.backfill_id = trigger.kind, trigger.backfill_id
+        run.trigger = {"summary": trigger.summary, "link": trigger.link, "detail": dict(trigger.detail)}
+        run.created_at, run.scheduled_for = now, trigger.scheduled_for
+        run.deadline = now + run.plan.queue_timeout
+        tasks += its_tasks
+    Run.objects.bulk_create(runs)
+    Task.objects.bulk_create(tasks)
+    record_all(_audit_entry(run, actor) for run in runs)
+    runs_created.send(Run, runs=runs)
+    admission.admit([run.pipeline for run in runs], new=runs, now=now)
+
+
+def _tasks_of(start: Start) -> list[Task]:
+    graph = graph_of(start.run.version_id)
+    included = graph.with_upstream(start.run.assets or graph.assets)
+    return [
         Task(
-            run=run,
+            run=start.run,
             name=name,
             position=position,
-            unmet_dependencies=sum(parent not in done_by for parent in graph.parents[name]),
-            status=TaskStatus.SKIPPED if name in done_by else TaskStatus.PENDING,
-            done_by_id=done_by.get(name),
+            unmet_dependencies=sum(parent not in start.done_by for parent in graph.parents[name]),
+            status=TaskStatus.SKIPPED if name in start.done_by else TaskStatus.PENDING,
+            done_by_id=start.done_by.get(name),
         )
         for position, name in enumerate(graph.order)
         if name in included
+    ]
+
+
+def _audit_entry(run: Run, actor: Actor) -> AuditRecord:
+    return entry(
+        actor,
+        "run.start",
+        run.project,
+        f"{run.environment}/{run}",
+        run=str(run.pk),
+        trigger=run.trigger_kind,
+        parameters=[value["name"] for value in run.parameters if value["source"] == "given"],
+        assets=run.assets,
+        partition=run.partition_key,
     )
-    given = [value["name"] for value in run.parameters if value["source"] == "given"]
-    detail = {
-        "trigger": trigger.kind,
-        "parameters": given,
-        "assets": run.assets,
-        "partition": run.partition_key,
-    }
-    record(actor, "run.start", run.project, f"{run.environment}/{run}", run=str(run.pk), **detail)
-    run_created.send(Run, run=run)
-    admission.admit(pipeline, now=now)

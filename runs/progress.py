@@ -29,7 +29,7 @@ def end_task(run: Run, task: Task, status: TaskStatus, error_class: str = "", *,
     elif names := graph.children[task.name]:
         children = pending.filter(name__in=names)
         children.update(unmet_dependencies=F("unmet_dependencies") - 1)
-        if dispatch.queue_first_attempts(run, children, now=now):
+        if dispatch.queue_first_attempts(children, now=now):
             return
     _finish_if_done(run, now)
 

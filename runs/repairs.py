@@ -103,7 +103,7 @@ def repair_run(
             detail={"repaired_run_id": str(run.pk)},
             scheduled_for=run.scheduled_for or run.created_at,
         )
-        planning.create_run(repair.run, trigger, done_by=repair.done_by, actor=actor, now=now)
+        planning.create_runs([planning.Start(repair.run, trigger, repair.done_by)], actor=actor, now=now)
         return repair.run.pk
 
     run_id, replayed = idempotency.once(

@@ -13,6 +13,7 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
+from console.duties import due_at
 from console.text import storable
 from pipelines.lakes import lake_of
 from pipelines.plane.orders import Outcome
@@ -33,6 +34,8 @@ def settle(attempt: Attempt, outcome: Outcome) -> Outcome:
     return outcome
 
 
+# Not from the lease's end, which only the database's clock may judge.
+@due_at(Attempt.objects.filter(status=AttemptStatus.RUNNING), "queued_at")
 def rescue_lost_attempts(now: datetime) -> None:
     _rescue(Attempt.objects.filter(status=AttemptStatus.RUNNING, lease_expires_at__lt=Now()))
 

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 
 from console.accounts.actors import Actor
+from console.duties import due_at
 from runs import actions, admission, dispatch, progress
 from runs.models import Run, Task
 from runs.states import FINISHED, WAITING, CancelClass, Cause, RunStatus, TaskStatus
@@ -12,6 +13,7 @@ from runs.states import FINISHED, WAITING, CancelClass, Cause, RunStatus, TaskSt
 PARAMETER_VALUES_KEPT = timedelta(days=30)
 
 
+@due_at(Run.objects.all(), "deadline")
 def enforce_deadlines(now: datetime) -> None:
     for run_id in Run.objects.filter(deadline__lte=now).values_list("pk", flat=True):
         with transaction.atomic():
@@ -25,6 +27,7 @@ def enforce_deadlines(now: datetime) -> None:
                 actions.cancel_run(run, cancel_class=CancelClass.QUEUE_TIMEOUT, actor=actor, now=now)
 
 
+@due_at(Task.objects.all(), "retry_at")
 def queue_due_retries(now: datetime) -> None:
     due = Task.objects.filter(retry_at__isnull=False, retry_at__lte=now, status=TaskStatus.RETRYING)
     for task in due:

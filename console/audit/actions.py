@@ -1,3 +1,5 @@
+from collections.abc import Iterable
+
 from console.accounts.actors import Actor
 from console.audit.models import AuditRecord
 from console.projects.models import Project
@@ -5,7 +7,15 @@ from console.projects.models import Project
 
 def record(actor: Actor, action: str, project: Project | None, target: str, **detail: object) -> None:
     """Call inside the action's transaction, so that neither exists without the other."""
-    AuditRecord.objects.create(
+    entry(actor, action, project, target, **detail).save()
+
+
+def record_all(entries: Iterable[AuditRecord]) -> None:
+    AuditRecord.objects.bulk_create(entries)
+
+
+def entry(actor: Actor, action: str, project: Project | None, target: str, **detail: object) -> AuditRecord:
+    return AuditRecord(
         principal=actor.principal,
         actor_name=actor.name,
         action=action,

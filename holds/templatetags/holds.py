@@ -6,7 +6,7 @@ from django import template
 from holds import effects
 from holds.actions import EXPIRY
 from holds.models import Hold
-from holds.queries import visible_holds
+from holds.queries import longest_holds_on, visible_holds
 from pipelines.models import Pipeline
 
 register = template.Library()
@@ -20,7 +20,7 @@ def holds_in_force(context: Any) -> list[effects.Standing]:
 
 @register.simple_tag(takes_context=True)
 def longest_hold_on(context: Any, pipeline: Pipeline) -> Hold | None:
-    return Hold.objects.in_force(context["request"].now).covering(pipeline).order_by("-expires_at").first()
+    return longest_holds_on([pipeline], context["request"].now).get(pipeline.pk)
 
 
 @register.filter

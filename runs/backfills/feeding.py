@@ -7,13 +7,12 @@ So any number of processes may feed at once or die at any point, and a cancellat
 from datetime import datetime
 from uuid import UUID
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
-from django.utils.module_loading import import_string
 
 from console.accounts.actors import Actor
 from console.accounts.roles import Permission
+from console.duties import without_stopping_others
 from console.errors import Refusal
 from pipelines.models import Pipeline, Readiness, plan_of
 from pipelines.spec.partitions import BadKey, partitions_of
@@ -36,7 +35,8 @@ def feed_backfills(now: datetime) -> None:
     running = Backfill.objects.filter(status=BackfillStatus.RUNNING).values_list("pk", flat=True)
     unsettled = BackfillPartition.objects.filter(status=PartitionStatus.RUNNING)
     for backfill_id in {*running, *unsettled.values_list("backfill", flat=True)}:
-        feed_backfill(backfill_id, now=now)
+        with without_stopping_others(f"Backfill {backfill_id}"):
+            feed_backfill(backfill_id, now=now)
 
 
 @transaction.atomic
@@ -120,8 +120,7 @@ def _outcome(run: Run, backfill: Backfill) -> PartitionStatus:
 def _fill_slots(backfill: Backfill, now: datetime) -> Wait | None:
     pipeline = backfill.pipeline
     pending = backfill.partitions.filter(status=PartitionStatus.PENDING).order_by("position")
-    gates = (import_string(gate)(pipeline, now) for gate in settings.ADMISSION_GATES)
-    gate_wait = next(filter(None, gates), None)
+    gate_wait = admission.ask_gates([pipeline], now).get(pipeline.pk)
     if not pending.exists():
         return gate_wait
     if reason := why_unfit(backfill):

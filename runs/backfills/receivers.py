@@ -6,13 +6,14 @@ from django.utils import timezone
 from runs.backfills import feeding
 from runs.backfills.models import BackfillPartition, PartitionStatus
 from runs.models import Run
-from runs.signals import run_created, run_finished
+from runs.signals import run_finished, runs_created
 
 
-@receiver(run_created)
-def follow_a_repair(run: Run, **kwargs: Any) -> None:
-    if run.root and run.root.backfill_id:
-        feeding.follow_repair(run)
+@receiver(runs_created)
+def follow_repairs(runs: list[Run], **kwargs: Any) -> None:
+    for run in runs:
+        if run.root and run.root.backfill_id:
+            feeding.follow_repair(run)
 
 
 @receiver(run_finished)

@@ -1,7 +1,10 @@
-"""One fire's decision: a run, or the reason for none. `admission.lock_pipeline` comes first."""
+"""Each fire's decision: a run, or the reason for none. The caller has locked the pipelines."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from console.accounts.actors import Actor
 from console.errors import Refusal
@@ -17,53 +20,70 @@ from runs.triggers import automation
 SCHEDULER = Actor.system("schedule")
 
 
-def start_or_skip(pipeline: Pipeline, fire: datetime, backlog: Backlog, *, now: datetime) -> Tick:
-    """The tick, not yet saved."""
-    try:
-        return _start_or_skip(pipeline, fire, backlog, now)
-    except Refusal as refusal:
-        link = pipeline.get_absolute_url()
-        return Tick(scheduled_for=fire, outcome=Outcome.REFUSED, reason=refusal.message, link=link)
+@dataclass(frozen=True)
+class Fire:
+    pipeline: Pipeline
+    at: datetime
+    backlog: Backlog
+
+    @property
+    def is_late(self) -> bool:
+        return self.at <= self.backlog.late_until
+
+    def tick(self, outcome: Outcome, reason: str, link: str = "", **runs: Any) -> Tick:
+        """Not yet saved."""
+        return Tick(
+            pipeline=self.pipeline, scheduled_for=self.at, outcome=outcome, reason=reason, link=link, **runs
+        )
 
 
-def _start_or_skip(pipeline: Pipeline, fire: datetime, backlog: Backlog, now: datetime) -> Tick:
-    plan = pipeline.plan
-    assert plan.schedule
-    is_on_cron = plan.automation and plan.automation.condition == "on_cron"
-    if is_on_cron and (wait := automation.why_skip_tick(pipeline)):
-        return _skipped(fire, wait.reason, wait.link, wait.blocking_run_id)
+@dataclass(frozen=True)
+class _Go:
+    fire: Fire
+    start: planning.Start
+    to_supersede: Sequence[Run]
 
+
+def start_or_skip(fires: Sequence[Fire], *, now: datetime) -> list[Tick]:
+    """For fires of different pipelines."""
+    active = defaultdict(list)
     # A backfill's runs never count, so that it cannot starve the schedule.
-    unfinished = Run.objects.filter(pipeline=pipeline, status__in=UNFINISHED, backfill_id=None)
-    active = [] if backlog.ignores_overlap else sorted(unfinished, key=lambda run: run.number)
-    partition_key = planning.checked_partition(plan, "", fire)
-    in_the_way = _in_the_way(active, partition_key, plan.schedule.max_concurrent_runs)
-    if in_the_way and plan.schedule.overlap == "skip":
-        blocker = in_the_way[0]
-        reason = f"Run #{blocker.number} was still {blocker.status}, and overlap is skip."
-        return _skipped(fire, reason, blocker.get_absolute_url(), str(blocker.pk))
-    if in_the_way and plan.schedule.overlap == "queue":
-        blocker, limit = in_the_way[0], plan.schedule.max_queued_runs
-        if sum(run.status in WAITING for run in active) >= limit:
-            reason = (
-                f"Run #{blocker.number} was still {blocker.status}, and the queue was full: "
-                f"maxQueuedRuns is {limit}."
-            )
-            return _skipped(fire, reason, blocker.get_absolute_url(), str(blocker.pk))
+    counted = [fire.pipeline.pk for fire in fires if not fire.backlog.ignores_overlap]
+    for run in Run.objects.filter(pipeline__in=counted, status__in=UNFINISHED, backfill_id=None):
+        active[run.pipeline_id].append(run)
+    decisions = [
+        _decide(fire, sorted(active[fire.pipeline.pk], key=lambda run: run.number)) for fire in fires
+    ]
+    going = [decision for decision in decisions if isinstance(decision, _Go)]
+    planning.create_runs([go.start for go in going], actor=SCHEDULER, now=now)
+    return [_started(decision, now) if isinstance(decision, _Go) else decision for decision in decisions]
 
-    # The new run comes first, so that nothing is cancelled for a start that is then refused.
-    is_late = fire <= backlog.late_until
-    run = _start(pipeline, fire, is_late, now)
-    notes, link = ["Caught up after the scheduler was away."] if is_late else [], ""
-    superseded = _supersede(in_the_way, run, now) if plan.schedule.overlap == "cancel_previous" else []
-    if superseded:
-        numbers = ", ".join(f"#{earlier.number}" for earlier in superseded)
-        notes.append(f"Cancelled {numbers}, because overlap is cancel_previous.")
-        link = superseded[0].get_absolute_url()
-    if run.wait and (run.hold_id or not superseded):
-        notes.append(f"{run.get_status_display()} at first. {run.wait['reason']}")
-        link = run.wait["link"]
-    return Tick(scheduled_for=fire, outcome=Outcome.STARTED, reason=" ".join(notes), link=link, run=run)
+
+def _decide(fire: Fire, active: Sequence[Run]) -> Tick | _Go:
+    pipeline, schedule = fire.pipeline, fire.pipeline.plan.schedule
+    assert schedule
+    if wait := automation.why_skip_tick(pipeline):
+        return fire.tick(Outcome.SKIPPED, wait.reason, wait.link)
+    try:
+        run = planning.new_run(pipeline, moment=fire.at)
+    except Refusal as refusal:
+        return fire.tick(Outcome.REFUSED, refusal.message, pipeline.get_absolute_url())
+    in_the_way = _in_the_way(active, run.partition_key, schedule.max_concurrent_runs)
+    if in_the_way and schedule.overlap == "skip":
+        return _skipped_for(in_the_way[0], fire, "overlap is skip")
+    if in_the_way and schedule.overlap == "queue":
+        limit = schedule.max_queued_runs
+        if sum(other.status in WAITING for other in active) >= limit:
+            return _skipped_for(in_the_way[0], fire, f"the queue was full: maxQueuedRuns is {limit}")
+    trigger = planning.Trigger(
+        TriggerKind.SCHEDULE,
+        summary=f"{'Catch-up' if fire.is_late else 'Tick'} for {fire.at:%Y-%m-%d %H:%M} UTC",
+        link=environment_url("pipeline-schedule", pipeline.environment, pipeline.name),
+        scheduled_for=fire.at,
+    )
+    return _Go(
+        fire, planning.Start(run, trigger), in_the_way if schedule.overlap == "cancel_previous" else []
+    )
 
 
 def _in_the_way(active: Sequence[Run], partition_key: str, limit: int) -> list[Run]:
@@ -74,14 +94,23 @@ def _in_the_way(active: Sequence[Run], partition_key: str, limit: int) -> list[R
     return same + others[: max(len(others) - limit + 1, 0)]
 
 
-def _start(pipeline: Pipeline, fire: datetime, is_late: bool, now: datetime) -> Run:
-    trigger = planning.Trigger(
-        TriggerKind.SCHEDULE,
-        summary=f"{'Catch-up' if is_late else 'Tick'} for {fire:%Y-%m-%d %H:%M} UTC",
-        link=environment_url("pipeline-schedule", pipeline.environment, pipeline.name),
-        scheduled_for=fire,
-    )
-    return actions.start_run(pipeline, trigger=trigger, actor=SCHEDULER, now=now)[0]
+def _skipped_for(blocker: Run, fire: Fire, rule: str) -> Tick:
+    reason = f"Run #{blocker.number} was still {blocker.status}, and {rule}."
+    return fire.tick(Outcome.SKIPPED, reason, blocker.get_absolute_url(), blocking_run=blocker)
+
+
+def _started(go: _Go, now: datetime) -> Tick:
+    run, link = go.start.run, ""
+    notes = ["Caught up after the scheduler was away."] if go.fire.is_late else []
+    superseded = _supersede(go.to_supersede, run, now)
+    if superseded:
+        numbers = ", ".join(f"#{earlier.number}" for earlier in superseded)
+        notes.append(f"Cancelled {numbers}, because overlap is cancel_previous.")
+        link = superseded[0].get_absolute_url()
+    if run.wait and (run.hold_id or not superseded):
+        notes.append(f"{run.get_status_display()} at first. {run.wait['reason']}")
+        link = run.wait["link"]
+    return go.fire.tick(Outcome.STARTED, " ".join(notes), link, run=run)
 
 
 def _supersede(runs: Sequence[Run], successor: Run, now: datetime) -> list[Run]:
@@ -92,13 +121,3 @@ def _supersede(runs: Sequence[Run], successor: Run, now: datetime) -> list[Run]:
         for run in runs
     ]
     return [run for run, was_stopped in results if was_stopped]
-
-
-def _skipped(fire: datetime, reason: str, link: str, blocking_run_id: str) -> Tick:
-    return Tick(
-        scheduled_for=fire,
-        outcome=Outcome.SKIPPED,
-        reason=reason,
-        link=link,
-        blocking_run_id=blocking_run_id or None,
-    )

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 
 from console.accounts.actors import Actor
+from console.duties import due_at, without_stopping_others
 from console.errors import Refusal
 from pipelines.models import Pipeline
 from runs import admission
@@ -18,18 +19,18 @@ from runs.triggers.watching import landed_writes
 
 REST_AFTER_REFUSAL = timedelta(minutes=1)
 _TABLES_NAMED = 5
+_LANDED = PendingWrite.objects.filter(watch__automation__is_eager=True, task__status=TaskStatus.SUCCEEDED)
 
 
+@due_at(_LANDED, "runnable_at")
 def start_eager_runs(now: datetime) -> None:
-    """When nothing is pending, one query over a table that is all but empty."""
-    waiting = PendingWrite.objects.filter(
-        watch__automation__is_eager=True, task__status=TaskStatus.SUCCEEDED, runnable_at__lte=now
-    ).exclude(watch__automation__rests_until__gt=now)
+    waiting = _LANDED.filter(runnable_at__lte=now).exclude(watch__automation__rests_until__gt=now)
     for pipeline in Pipeline.objects.filter(pk__in=waiting.values("watch__automation")):
-        verdict = assess(pipeline, now)
-        # Looking first spares the lock, once a second, for as long as a run is in the way.
-        if isinstance(verdict, Due) or (verdict and verdict.until):
-            _start_if_due(pipeline.pk, now)
+        with without_stopping_others(f"The automation of {pipeline}"):
+            verdict = assess(pipeline, now)
+            # Looking first spares the lock, once a second, for as long as a run is in the way.
+            if isinstance(verdict, Due) or (verdict and verdict.until):
+                _start_if_due(pipeline.pk, now)
 
 
 def why_skip_tick(pipeline: Pipeline) -> Wait | None:

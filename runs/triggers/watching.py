@@ -5,7 +5,7 @@ that creates the watcher's run. No step compares clocks or can be lost in a cras
 missed nor counted twice.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from django.db.models import QuerySet
 
@@ -64,16 +64,19 @@ def _follow_declaration(pipeline: Pipeline, before: Automation | None) -> None:
         _expect(Watch.objects.create(automation_id=pipeline.pk, table=table), under_way.select_related("run"))
 
 
-def expect_writes(run: Run) -> None:
-    """Tell the watchers of a new run's tables."""
-    to_do = run.tasks.exclude(status=TaskStatus.SKIPPED)
+def expect_writes(runs: Sequence[Run]) -> None:
+    """Tell the watchers of new runs' tables."""
+    to_do = Task.objects.filter(run__in=runs).exclude(status=TaskStatus.SKIPPED).select_related("run")
     watches = Watch.objects.filter(
-        table__in=to_do.values("name"), automation__pipeline__environment=run.environment_id
+        table__in=to_do.values("name"),
+        automation__pipeline__environment__in={run.environment_id for run in runs},
     )
     for watch in watches.select_related("automation__pipeline"):
         # Tasks that ended without writing are dropped here, which is enough to keep them from piling up.
         watch.pending.exclude(task__status__in=[*UNFINISHED_TASKS, TaskStatus.SUCCEEDED]).delete()
-        _expect(watch, to_do.filter(name=watch.table))
+        _expect(
+            watch, to_do.filter(name=watch.table, run__environment=watch.automation.pipeline.environment_id)
+        )
 
 
 def strike_off_writes(run: Run) -> None:

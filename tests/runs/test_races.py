@@ -78,7 +78,7 @@ def test_a_hold_waits_for_an_admission_under_way_and_so_can_cancel_its_run(shop,
         elsewhere,
         monkeypatch,
         admission,
-        "_ask_gates",
+        "ask_gates",
         lambda: shop.start("events"),
         lambda: hold_everything(cancel_active=True),
     )
@@ -96,7 +96,7 @@ def test_two_starts_with_one_key_make_one_run(shop, elsewhere, monkeypatch):
         return actions.start_run(shop.get("events"), idempotency_key="k", actor=CLI, now=timezone.now())
 
     (first, first_replayed), (second, second_replayed) = race(
-        elsewhere, monkeypatch, actions, "record", start, start
+        elsewhere, monkeypatch, actions, "record_all", start, start
     )
     assert (first, first_replayed, second_replayed, Run.objects.count()) == (second, False, True, 1)
 
@@ -105,7 +105,7 @@ def test_two_starts_without_a_key_are_not_both_admitted(shop, elsewhere, monkeyp
     def start():
         return shop.start("events")
 
-    first, second = race(elsewhere, monkeypatch, admission, "_ask_gates", start, start)
+    first, second = race(elsewhere, monkeypatch, admission, "ask_gates", start, start)
     assert [(run.number, run.status) for run in (first, second)] == [(1, "admitted"), (2, "queued")]
 
 

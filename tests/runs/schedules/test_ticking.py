@@ -33,6 +33,22 @@ def test_the_cron_is_read_in_its_zone(shop):
     assert outcomes(orders) == {"03:30": "started"}
 
 
+def test_fires_that_are_due_together_cost_the_queries_of_one(shop, django_assert_max_num_queries):
+    for number in range(30):
+        shop.pipeline(f"p{number}", asset(f"gold.t{number}"), schedule={"cron": "@hourly"})
+    orders = declare(shop)
+    ticking.read_plans_ahead(at("00:59:50"))
+    with django_assert_max_num_queries(25):
+        tick("01:00")
+    assert orders.environment.runs.filter(status="admitted", tasks__attempts__status="queued").count() == 31
+
+
+def test_the_loop_is_told_when_the_next_fire_is_due(shop):
+    assert ticking.fire_due_ticks.due_at() is None
+    declare(shop), declare(shop, name="sooner", cron="45 * * * *")
+    assert ticking.fire_due_ticks.due_at() == at("00:45")
+
+
 def test_an_idle_look_is_one_query(shop, django_assert_num_queries):
     declare(shop)
     with django_assert_num_queries(1):
@@ -181,7 +197,10 @@ def fail_after(monkeypatch, module, step, error):
 
 def test_a_fault_in_one_start_is_a_failed_tick_and_the_others_keep_ticking(shop, monkeypatch):
     broken, sound = declare(shop, name="broken", cron="59 * * * *"), declare(shop, name="sound")
-    fail_after(monkeypatch, starting, "start_or_skip", ZeroDivisionError())
+    started = starting._started
+    monkeypatch.setattr(
+        starting, "_started", lambda go, now: 1 / (go.fire.pipeline != broken) and started(go, now)
+    )
     tick("01:00", "01:00:01")
     assert (outcomes(broken), runs(broken)) == ({"00:59": "failed"}, [])
     assert "ZeroDivisionError" in last_tick(broken).reason

@@ -51,5 +51,5 @@ def test_two_deliveries_with_one_id_get_one_run(sender, meet):
     def send():
         return sender.send(webhook_id="twin").json()
 
-    first, second = meet(planning, "record", send, send)
+    first, second = meet(planning, "record_all", send, send)
     assert (second, Run.objects.count()) == ({**first, "replayed": True}, 1)
