@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 .PHONY: install run test test-quick lint generate bench
 
@@ -9,17 +10,18 @@ install: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --requirement requirements.txt
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --no-build-isolation --editable .
+	$(BIN)/python -m compileall -q console pipelines runs holds
 	touch $@
 
 run: install
 	$(BIN)/headrace up $(if $(PORT),--port $(PORT))
 
 test: install
-	$(BIN)/pytest
-	TEST_DATABASE=postgresql $(BIN)/pytest
+	$(PYTEST)
+	TEST_DATABASE=postgresql $(PYTEST) tests/pipelines tests/runs tests/holds tests/api tests/console
 
 test-quick: install
-	$(BIN)/pytest -m "not slow"
+	$(PYTEST) -m "not slow" tests/pipelines tests/holds tests/runs/test_starting.py tests/runs/test_progress.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -90,7 +90,11 @@ def _walk(root: Path) -> Iterator[Path]:
             subfolder
             for subfolder in subfolders
             if (folder_meant_by(subfolder) if folder == root else not subfolder.startswith("."))
-            # A link to a folder above it would never end.
-            and not folder.resolve().is_relative_to((folder / subfolder).resolve())
+            and not _leads_back_up(folder / subfolder)
         ]
         yield from (folder / file for file in files)
+
+
+def _leads_back_up(folder: Path) -> bool:
+    """Following such a link would never end."""
+    return folder.is_symlink() and folder.parent.resolve().is_relative_to(folder.resolve())

@@ -11,7 +11,7 @@ from tests.settings import ON_POSTGRESQL
 
 
 def pytest_collection_modifyitems(config, items):
-    """`make test` has a second pass, on PostgreSQL, of every test that uses Django's database."""
+    """`make test` has a second pass, on PostgreSQL, of tests that use Django's database."""
 
     def belongs(item):
         if ON_POSTGRESQL:

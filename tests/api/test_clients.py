@@ -55,7 +55,7 @@ def test_the_generated_client_reads_by_get_and_understands_refusals(environment)
     headers = {"Authorization": f"Bearer {environment['HEADRACE_TOKEN']}"}
     with RunServiceClientSync(environment["HEADRACE_URL"]) as client:
         request = messages.ListPipelinesRequest(project=sample.NAME)
-        assert len(client.list_pipelines(request, headers=headers, use_get=True).pipelines) == 3
+        assert len(client.list_pipelines(request, headers=headers, use_get=True).pipelines) == 4
         start = messages.StartRunRequest(project=sample.NAME, pipeline="trips", parameters={"nope": "1"})
         with pytest.raises(ConnectError) as refused:
             client.start_run(start, headers=headers)

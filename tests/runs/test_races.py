@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from console.accounts.actors import CLI
 from holds import actions as holds
-from runs import actions, admission, attempts
+from runs import actions, admission, attempts, planning
 from runs.models import Run
 from runs.supervision import Supervision
 from tests.projects import asset
@@ -96,7 +96,7 @@ def test_two_starts_with_one_key_make_one_run(shop, elsewhere, monkeypatch):
         return actions.start_run(shop.get("events"), idempotency_key="k", actor=CLI, now=timezone.now())
 
     (first, first_replayed), (second, second_replayed) = race(
-        elsewhere, monkeypatch, actions, "record_all", start, start
+        elsewhere, monkeypatch, planning, "record_all", start, start
     )
     assert (first, first_replayed, second_replayed, Run.objects.count()) == (second, False, True, 1)
 
