@@ -21,7 +21,8 @@ test: install
 	TEST_DATABASE=postgresql $(PYTEST) tests/pipelines tests/runs tests/holds tests/api tests/console
 
 test-quick: install
-	$(PYTEST) -m "not slow" tests/pipelines tests/holds tests/runs/test_starting.py tests/runs/test_progress.py
+	$(PYTEST) -m "not slow" tests/pipelines/spec tests/pipelines/plane tests/holds/test_holds.py \
+		tests/runs/test_starting.py tests/runs/test_progress.py
 
 lint: install
 	$(BIN)/ruff check .
