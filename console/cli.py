@@ -38,6 +38,7 @@ def main() -> None:
 
         print(version("headrace"))
         return
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # rows can hold any character
     # Not `setdefault`: the caller's shell may be set up for another Django project.
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
     from django.core.exceptions import ImproperlyConfigured

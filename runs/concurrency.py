@@ -6,6 +6,7 @@ from django.urls import reverse
 
 from pipelines.models import Pipeline
 from pipelines.spec.partitions import partitions_of
+from pipelines.spec.plans import PipelinePlan
 from runs.gates import Wait
 from runs.models import PartitionResult, Run
 from runs.states import IN_FLIGHT, RunStatus
@@ -68,13 +69,13 @@ def _would_write_the_same_rows(run: Run, other: Run) -> bool:
     if not run.partition_key or not other.partition_key or run.partition_key == other.partition_key:
         return True
     # After the declaration changes, a day and a month have different keys and yet overlap.
-    return run.version_id != other.version_id and partitioning(run) != partitioning(other)
+    return run.version_id != other.version_id and partitioning(run.plan) != partitioning(other.plan)
 
 
-def partitioning(run: Run) -> tuple[str, ...]:
-    """Equal for two runs to which one key means the same rows."""
-    plan = run.plan.partitions
-    return (plan.kind, plan.granularity, plan.timezone, plan.column) if plan else ()
+def partitioning(plan: PipelinePlan) -> tuple[str, ...]:
+    """Equal for two plans to which one key means the same rows."""
+    declared = plan.partitions
+    return (declared.kind, declared.granularity, declared.timezone, declared.column) if declared else ()
 
 
 def _behind(run: Run, because: str) -> Wait:

@@ -155,7 +155,7 @@ def _blank_repair(run: Run, version: Version) -> Run:
         repair.version_id, repair.commit = pipeline.version_id, pipeline.commit
         repair.parameters = _carried_values(run, pipeline)
         planning.check_assets(graph_of(repair.version_id), run.assets, field="version")
-        if partitioning(repair) != partitioning(run):
+        if partitioning(repair.plan) != partitioning(run.plan):
             raise InvalidArgument.of("version", "The partitions have changed since. Start a new run instead.")
         planning.checked_partition(repair.plan, run.partition_key, run.created_at)
     return repair

@@ -19,6 +19,7 @@ from pipelines.spec.partitions import BadKey, partitions_of
 from pipelines.spec.plans import PartitionsPlan
 from runs import actions, admission, processes
 from runs.backfills.models import RESUMABLE, Backfill, BackfillPartition, BackfillStatus, PartitionStatus
+from runs.concurrency import partitioning
 from runs.gates import Wait
 from runs.models import Process, Run
 from runs.planning import Trigger
@@ -96,13 +97,9 @@ def why_unfit(backfill: Backfill) -> str:
     """Why its keys no longer mean what they did when it was checked. Empty if they do."""
     if backfill.pipeline.removed_at:
         return f"Pipeline {backfill.pipeline.name} is no longer declared. Restore its folder, then resume."
-    if _shape(backfill.pipeline.plan.partitions) != _shape(plan_of(backfill.version_id).partitions):
+    if partitioning(backfill.pipeline.plan) != partitioning(plan_of(backfill.version_id)):
         return "The pipeline's partitions were declared anew after the check. Start another backfill."
     return ""
-
-
-def _shape(plan: PartitionsPlan | None) -> tuple[str, ...] | None:
-    return (plan.kind, plan.granularity, plan.timezone, plan.column) if plan else None
 
 
 def _outcome(run: Run, backfill: Backfill) -> PartitionStatus:
