@@ -79,6 +79,8 @@ def test_run_works_without_up_and_exits_zero_only_on_success(installation, folde
     assert installation.query("SELECT price::DECIMAL(4,2) AS price FROM gold.prices", inside) == [
         {"price": "0.10"}
     ]
+    installation.environment["PYTHONIOENCODING"] = "ascii"
+    assert "é" in installation.command("query", "SELECT chr(233)", cwd=inside).stdout
     assert "out of chain oil" in installation.command("run", "broken", cwd=inside, expect=1).stdout
     assert "price" in installation.command("run", "prices", "-p", "price=cheap", cwd=inside, expect=1).stderr
     folder.pipeline("broken", asset("gold.broken", "SELEC"))
