@@ -6,7 +6,6 @@ from django.urls import reverse
 
 from pipelines.models import Pipeline
 from pipelines.spec.partitions import partitions_of
-from pipelines.spec.plans import PipelinePlan
 from runs.gates import Wait
 from runs.models import PartitionResult, Run
 from runs.states import IN_FLIGHT, RunStatus
@@ -48,11 +47,7 @@ class Lanes:
         for other in self._unfinished:
             if other.partition_key == previous:
                 return _behind(other, f"partition {previous} must succeed first")
-        result = (
-            PartitionResult.objects.filter(pipeline=self._pipeline, key=previous)
-            .select_related("run")
-            .first()
-        )
+        result = PartitionResult.of(self._pipeline).filter(key=previous).select_related("run").first()
         if result and result.status == RunStatus.SUCCEEDED:
             return None
         reason = f"Waiting for partition {previous} to succeed, because of dependsOnPast."
@@ -69,13 +64,7 @@ def _would_write_the_same_rows(run: Run, other: Run) -> bool:
     if not run.partition_key or not other.partition_key or run.partition_key == other.partition_key:
         return True
     # After the declaration changes, a day and a month have different keys and yet overlap.
-    return run.version_id != other.version_id and partitioning(run.plan) != partitioning(other.plan)
-
-
-def partitioning(plan: PipelinePlan) -> tuple[str, ...]:
-    """Equal for two plans to which one key means the same rows."""
-    declared = plan.partitions
-    return (declared.kind, declared.granularity, declared.timezone, declared.column) if declared else ()
+    return run.version_id != other.version_id and run.plan.partitioning != other.plan.partitioning
 
 
 def _behind(run: Run, because: str) -> Wait:

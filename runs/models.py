@@ -128,6 +128,7 @@ class Task(models.Model):
     status = models.CharField(max_length=20, choices=TaskStatus, default=TaskStatus.PENDING)
     error_class = models.CharField(max_length=40, blank=True)
     retry_at = models.DateTimeField(null=True)
+    was_reset = models.BooleanField(default=False)  # it succeeded, and its table has been emptied since
     # For a task that a repair skips: the run in which it succeeded.
     done_by = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+", db_index=False)
 
@@ -193,10 +194,11 @@ class LogLine(models.Model):
 
 
 class PartitionResult(models.Model):
-    """How a partition's last run ended. A cancel, or a success of only some assets, is not counted."""
+    """How a partition's last run ended. One cut short, or with only some assets, is not counted."""
 
     pipeline = models.ForeignKey(Pipeline, models.CASCADE, related_name="partition_results", db_index=False)
     key = models.TextField()
+    partitioning = models.TextField()  # its run's, which says what the key meant
     status = models.CharField(max_length=20, choices=RunStatus)  # succeeded or failed
     run = models.ForeignKey(Run, models.PROTECT, related_name="+", db_index=False)
 
@@ -205,6 +207,11 @@ class PartitionResult(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+    @classmethod
+    def of(cls, pipeline: Pipeline) -> models.QuerySet["PartitionResult"]:
+        """Those whose keys mean today what they meant then."""
+        return pipeline.partition_results.filter(partitioning=pipeline.plan.partitioning)
 
 
 class Materialization(models.Model):

@@ -65,18 +65,20 @@ def _finish_if_done(run: Run, now: datetime) -> None:
     unsuccessful = run.tasks.exclude(status__in=[TaskStatus.SUCCEEDED, TaskStatus.SKIPPED])
     first = unsuccessful.order_by("position").first()
     if run.status == RunStatus.CANCELLING:
-        _finish(run, RunStatus.CANCELLED, "", now)
+        _finish(run, RunStatus.CANCELLED, "", now, did_every_task=first is None)
     elif first is None:
-        _finish(run, RunStatus.SUCCEEDED, "", now)
+        _finish(run, RunStatus.SUCCEEDED, "", now, did_every_task=True)
     elif run.error_class == Stop.RUN_TIMEOUT:
         _finish(run, RunStatus.TIMED_OUT, run.error_class, now)
     else:
         _finish(run, RunStatus.FAILED, first.error_class, now)
 
 
-def _finish(run: Run, status: RunStatus, error_class: str, now: datetime) -> None:
+def _finish(
+    run: Run, status: RunStatus, error_class: str, now: datetime, *, did_every_task: bool = False
+) -> None:
     run.change(status=status, error_class=error_class, finished_at=now, deadline=None, wait=None, hold_id="")
-    _record_partition(run)
+    _record_partition(run, did_every_task)
     # Afterwards, because admission's locks come before a run's. If we die first, a sweep does it.
     transaction.on_commit(
         lambda: admission.admit_pipelines([run.pipeline_id], now=timezone.now()), robust=True
@@ -93,10 +95,19 @@ def _record_write(run: Run, task: Task, now: datetime) -> None:
         latest.update(run=run, at=now, writes=F("writes") + 1)
 
 
-def _record_partition(run: Run) -> None:
-    succeeded = run.status == RunStatus.SUCCEEDED
-    if run.partition_key and run.status != RunStatus.CANCELLED and (run.is_whole or not succeeded):
-        result = {"status": RunStatus.SUCCEEDED if succeeded else RunStatus.FAILED, "run": run}
-        PartitionResult.objects.update_or_create(
-            pipeline_id=run.pipeline_id, key=run.partition_key, defaults=result
+def _record_partition(run: Run, did_every_task: bool) -> None:
+    results = PartitionResult.objects.filter(pipeline=run.pipeline_id)
+    if run.started_at:
+        # It may have replaced rows of partitions that were declared otherwise.
+        results.exclude(partitioning=run.plan.partitioning).delete()
+    if not run.partition_key:
+        return
+    if not did_every_task:
+        status = None if run.status == RunStatus.CANCELLED else RunStatus.FAILED
+    else:
+        status = (
+            RunStatus.SUCCEEDED if run.is_whole and not run.tasks.filter(was_reset=True).exists() else None
         )
+    if status:
+        result = {"status": status, "run": run, "partitioning": run.plan.partitioning}
+        results.update_or_create(pipeline_id=run.pipeline_id, key=run.partition_key, defaults=result)

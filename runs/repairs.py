@@ -14,10 +14,9 @@ from console.accounts.roles import Permission
 from console.errors import FailedPrecondition, InvalidArgument
 from pipelines.models import Pipeline
 from runs import admission, planning
-from runs.concurrency import partitioning
 from runs.graphs import Graph, graph_of
 from runs.models import Run, Task
-from runs.states import UNFINISHED, TaskStatus, TriggerKind
+from runs.states import UNFINISHED, UNFINISHED_TASKS, TaskStatus, TriggerKind
 
 
 class Mode(models.TextChoices):
@@ -58,7 +57,7 @@ def preview_repair(
     if outside := sorted(set(tasks) - in_run):
         raise InvalidArgument.of("taskKeys", f"{outside[0]} was not part of {run}. Start a new run for it.")
 
-    done = {name: run_id for name, run_id in _done_tasks(run).items() if name in in_run}
+    done = {name: doer for name, doer in _done_tasks(run).items() if name in in_run}
     undone = in_run - set(done)
     rerun = in_run if mode == Mode.ALL else _to_rerun(graph, set(tasks) or undone, undone, in_run)
     if not rerun:
@@ -69,12 +68,15 @@ def preview_repair(
     if undone - rerun:
         # A failure that was not chosen is left out, since skipping it would show it as done.
         repair.assets = sorted(in_run - graph.with_downstream(undone - rerun))
-        done = {name: run_id for name, run_id in done.items() if name in repair.assets}
+        done = {name: doer for name, doer in done.items() if name in repair.assets}
+    writers = _later_writers(run)
+    overtaken = [name for name, doer in done.items() if writers.get(name, 0) > doer.number]
+    rerun = _with_replaced_inputs(graph, rerun, overtaken)
     return Repair(
         repair,
         rerun=tuple(name for name in graph.order if name in rerun),
-        done_by={name: done[name] for name in graph.order if name in done and name not in rerun},
-        warnings=_warnings(run, repair, rerun, done),
+        done_by={name: done[name].pk for name in graph.order if name in done and name not in rerun},
+        warnings=_warnings(run, repair, rerun, done, writers),
     )
 
 
@@ -131,6 +133,11 @@ def _require_repairable(run: Run, mode: Mode, tasks: Collection[str]) -> None:
         raise FailedPrecondition(
             f"{which} has not ended. Wait for it, or cancel it.", reason="run_not_finished"
         )
+    if run.plan.partitioning != run.pipeline.plan.partitioning:
+        raise FailedPrecondition(
+            f"The partitions have changed since {run}, so it would replace the wrong rows. Start a new run.",
+            reason="pipeline_changed",
+        )
     if run.parameters_cleared_at and run.parameters:
         raise FailedPrecondition(
             f"The parameter values of {run} were cleared. Start a new run, and give them again.",
@@ -155,8 +162,6 @@ def _blank_repair(run: Run, version: Version) -> Run:
         repair.version_id, repair.commit = pipeline.version_id, pipeline.commit
         repair.parameters = _carried_values(run, pipeline)
         planning.check_assets(graph_of(repair.version_id), run.assets, field="version")
-        if partitioning(repair.plan) != partitioning(run.plan):
-            raise InvalidArgument.of("version", "The partitions have changed since. Start a new run instead.")
         planning.checked_partition(repair.plan, run.partition_key, run.created_at)
     return repair
 
@@ -177,16 +182,40 @@ def _carried_values(run: Run, pipeline: Pipeline) -> list[dict[str, Any]]:
     return values
 
 
-def _done_tasks(run: Run) -> dict[str, UUID]:
+def _done_tasks(run: Run) -> dict[str, Run]:
     """Tasks whose work stands, in any repair of the same run: an older one must not redo an append."""
-    done: dict[str, UUID] = {}
-    tasks = Task.objects.filter(run__in=_family(run)).exclude(status=TaskStatus.SKIPPED)
-    for name, status, run_id in tasks.order_by("run__number").values_list("name", "status", "run"):
-        if status == TaskStatus.SUCCEEDED:
-            done[name] = run_id
-        else:
-            done.pop(name, None)
+    done: dict[str, Run] = {}
+    for each in _family(run).order_by("number").prefetch_related("tasks"):
+        tasks = [task for task in each.tasks.all() if task.status != TaskStatus.SKIPPED]
+        written = [task.name for task in tasks if task.status == TaskStatus.SUCCEEDED]
+        outdated = graph_of(each.version_id).with_downstream(written)
+        for task in tasks:
+            if task.status == TaskStatus.SUCCEEDED and not task.was_reset:
+                done[task.name] = each
+            elif task.status != TaskStatus.CANCELLED or task.name in outdated:
+                done.pop(task.name, None)
     return done
+
+
+def _later_writers(run: Run) -> dict[str, int]:
+    """For each table, the number of the last other run that has written it since, or will before a repair."""
+    later = run.pipeline.runs.filter(number__gt=run.number, partition_key=run.partition_key)
+    tasks = Task.objects.filter(
+        run__in=later.exclude(pk__in=_family(run)), status__in=[TaskStatus.SUCCEEDED, *UNFINISHED_TASKS]
+    )
+    return dict(tasks.values_list("name").annotate(models.Max("run__number")))
+
+
+def _with_replaced_inputs(graph: Graph, rerun: set[str], overtaken: Collection[str]) -> set[str]:
+    """A snapshot that another run has replaced holds that run's rows, so it must be made again to be read."""
+    replaced = {name for name in overtaken if graph.assets[name].materialization == "snapshot"}
+    while needed := (_inputs_of(graph, rerun) & replaced) - rerun:
+        rerun = rerun | needed
+    return rerun
+
+
+def _inputs_of(graph: Graph, names: Collection[str]) -> set[str]:
+    return {parent for name in names for parent in graph.parents[name]}
 
 
 def _to_rerun(graph: Graph, chosen: set[str], undone: set[str], in_run: set[str]) -> set[str]:
@@ -196,12 +225,16 @@ def _to_rerun(graph: Graph, chosen: set[str], undone: set[str], in_run: set[str]
     return rerun
 
 
-def _warnings(run: Run, repair: Run, rerun: set[str], done: Collection[str]) -> tuple[str, ...]:
+def _warnings(
+    run: Run, repair: Run, rerun: set[str], done: Collection[str], writers: Mapping[str, int]
+) -> tuple[str, ...]:
     before, after = graph_of(run.version_id).assets, graph_of(repair.version_id).assets
-    written = Task.objects.filter(run__in=_family(run), status=TaskStatus.SUCCEEDED)
+    written = Task.objects.filter(run__in=_family(run), status=TaskStatus.SUCCEEDED, was_reset=False)
+    # Another run of a whole pipeline appends rows of its own, but one of this partition appends these.
+    repeated = {*written.values_list("name", flat=True), *(writers if run.partition_key else ())}
     warnings = [
         f"{name} appends, and has already succeeded: its rows will be added again."
-        for name in sorted(rerun & set(written.values_list("name", flat=True)))
+        for name in sorted(rerun & repeated)
         if after[name].materialization == "append"
     ]
     warnings += [
@@ -209,9 +242,15 @@ def _warnings(run: Run, repair: Run, rerun: set[str], done: Collection[str]) -> 
         for name in sorted(set(done) - rerun)
         if name in before and before[name].sql != after[name].sql
     ]
-    later = run.pipeline.runs.filter(
-        number__gt=run.number, partition_key=run.partition_key, status="succeeded"
-    )
-    if newer := later.exclude(pk__in=_family(run)).order_by("number").last():
-        warnings.append(f"Run #{newer.number} has succeeded since: this may overwrite what it wrote.")
+    merged = (_inputs_of(graph_of(repair.version_id), rerun) & set(writers)) - rerun
+    warnings += [
+        f"{name} is skipped, and is read with what run #{writers[name]} merged into it."
+        for name in sorted(merged)
+        if after[name].materialization == "merge"
+    ]
+    warnings += [
+        f"Run #{writers[name]} writes {name} too, and is newer: this may overwrite what it wrote."
+        for name in sorted(rerun & set(writers))
+        if after[name].materialization != "append"
+    ]
     return tuple(warnings)

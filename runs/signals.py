@@ -5,3 +5,6 @@ runs_created = Signal()
 
 # Sent with `run`, after the commit. A crash can lose it, so whoever listens needs a sweep too.
 run_finished = Signal()
+
+# Sent with `run`, inside the transaction that cancels it for waiting past its queueTimeout.
+run_expired = Signal()

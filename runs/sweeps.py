@@ -8,6 +8,7 @@ from console.accounts.actors import Actor
 from console.duties import due_at
 from runs import actions, admission, dispatch, progress
 from runs.models import Run, Task
+from runs.signals import run_expired
 from runs.states import FINISHED, WAITING, CancelClass, Cause, RunStatus, TaskStatus
 
 PARAMETER_VALUES_KEPT = timedelta(days=30)
@@ -25,6 +26,7 @@ def enforce_deadlines(now: datetime) -> None:
             else:
                 actor = Actor.system("queue-timeout")
                 actions.cancel_run(run, cancel_class=CancelClass.QUEUE_TIMEOUT, actor=actor, now=now)
+                run_expired.send(Run, run=run)
 
 
 @due_at(Task.objects.all(), "retry_at")

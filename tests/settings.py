@@ -21,6 +21,7 @@ HOME = Path(_SCRATCH.name)
 SECRET_KEY = "for tests only"
 HAS_OWN_SECRET_KEY = True
 ALLOWED_HOSTS = ["testserver", "127.0.0.1", "localhost"]
+WORKER_SLOTS = 4
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 
 if ON_POSTGRESQL:

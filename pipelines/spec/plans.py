@@ -154,6 +154,17 @@ class PipelinePlan(Frozen):
     automation: AutomationPlan | None = None
     webhooks: tuple[WebhookPlan, ...] = ()
 
+    @property
+    def partitioning(self) -> str:
+        """Equal for two plans to which one key means the same rows."""
+        plan = self.partitions
+        return " ".join([plan.kind, plan.granularity, plan.timezone, plan.column]) if plan else ""
+
+    @property
+    def appends(self) -> list[str]:
+        """The assets that add their rows again whenever they run."""
+        return [asset.name for asset in self.assets if asset.materialization == "append"]
+
 
 class ProjectPlan(Frozen):
     layers: tuple[str, ...] = ()

@@ -18,7 +18,7 @@ from console.projects.models import Environment
 from console.text import checked_text
 from pipelines.lakes import lake_of
 from pipelines.models import Readiness
-from pipelines.signals import readiness_changed
+from pipelines.signals import readiness_changed, table_reset
 from pipelines.spec.findings import Finding
 from pipelines.spec.plans import PipelinePlan, ProjectPlan
 from pipelines.tables.models import Table, TableUse
@@ -123,12 +123,14 @@ def reset_table(table: Table, *, confirmed: bool, actor: Actor) -> None:
     record(actor, "table.reset", environment.project, f"{environment}/{table.name}")
     with exclusively(f"reconcile-{environment.pk}"):
         table.refresh_from_db()
+        table_reset.send(None, table=table)
         try:
             lakehouse.reset(lake_of(environment), table.name, None if table.removed_at else table.plan)
         except (lakehouse.LakeUnavailable, OSError) as error:
             raise Unavailable(
                 f"{table.name} could not be reset. Check the lake, and try again: {error}"
             ) from error
+        table_reset.send(None, table=table)
         # The reconciler has the last word, in case the table was blocked or was declared again meanwhile.
         Table.objects.filter(pk=table.pk, removed_at=None).update(
             readiness=Readiness.PENDING, readiness_reason=""

@@ -19,7 +19,7 @@ from runs.backfills.models import RESUMABLE, Backfill, BackfillPartition, Backfi
 from runs.backfills.queries import get_backfill
 from runs.backfills.selection import Selection
 from runs.models import Run
-from runs.states import UNFINISHED, WAITING, CancelClass
+from runs.states import UNFINISHED, WAITING, CancelClass, RunStatus
 
 
 def start_backfill(
@@ -84,14 +84,14 @@ def cancel_backfill(
     actor: Actor,
     now: datetime,
 ) -> Backfill:
-    """No run is created once this returns. Runs that wait are cancelled, and those in flight if asked."""
+    """No run is created once this returns. Runs not yet begun are cancelled, and the rest if asked."""
     actor.require(Permission.CANCEL, backfill.project)
     reason = checked_text("reason", reason, longest=500)
 
     def cancel() -> UUID:
         locked = feeding.lock_backfill(backfill.pk)
         _require_started(locked)
-        unwanted = UNFINISHED if cancel_running else WAITING
+        unwanted = UNFINISHED if cancel_running else (*WAITING, RunStatus.ADMITTED)
         runs = list(Run.objects.filter(backfill_id=locked.pk, status__in=unwanted).order_by("number"))
         if locked.status == BackfillStatus.RUNNING:
             locked.change(cancelled_by=actor.name)
@@ -118,20 +118,21 @@ def cancel_backfill(
 def resume_backfill(
     backfill: Backfill, *, idempotency_key: str = "", actor: Actor, now: datetime
 ) -> Backfill:
-    """Run its failed and cancelled partitions, each from its beginning."""
+    """Run its failed and cancelled partitions."""
     actor.require(Permission.BACKFILL, backfill.project)
 
     def resume() -> UUID:
         locked = feeding.lock_backfill(backfill.pk)
         _require_resumable(locked)
         feeding.settle(locked)
-        resumed = locked.partitions.filter(status__in=RESUMABLE).update(
-            status=PartitionStatus.PENDING, run=None
-        )
-        if not resumed:
+        unfinished = locked.partitions.filter(status__in=RESUMABLE)
+        if not unfinished.exists():
             raise FailedPrecondition(
                 "No partition of this backfill has failed or been cancelled.", reason="nothing_to_resume"
             )
+        feeding.credit_later_successes(locked)
+        resumed = unfinished.update(status=PartitionStatus.PENDING)
+        locked.change(warnings=[])  # they spoke of the time of the check
         _record(actor, "backfill.resume", locked, resumed=resumed)
         _set_going(locked, actor, now)
         return locked.pk

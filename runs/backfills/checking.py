@@ -31,7 +31,7 @@ def check(
     limit = usual_limit(pipeline) if limit is None else limit
     if not 1 <= limit <= MOST_CONCURRENT:
         raise InvalidArgument.of("maxConcurrent", f"From 1 to {MOST_CONCURRENT} runs may go at a time.")
-    warnings = estimates.warnings_about(pipeline, keys, standings)
+    warnings = estimates.warnings_about(pipeline, keys)
     if plan.depends_on_past:
         _require_the_past(keys, partitions, standings)
         if limit > 1:

@@ -2,20 +2,27 @@
 
 import math
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
 
+from django.conf import settings
 from django.db.models import Sum
 
 from console.templatetags.quantities import counted, duration
 from pipelines.models import Pipeline
 from runs import processes
 from runs.backfills.models import BackfillStatus
-from runs.backfills.standings import Standing
-from runs.models import Process
-from runs.states import RunStatus
+from runs.models import Process, Task
+from runs.states import RunStatus, TaskStatus
 
 _RUNS_SAMPLED = 20
+
+
+def usable_slots() -> int:
+    """Those of the live workers, or else of one that is yet to start."""
+    return (
+        processes.alive(Process.Role.WORKER).aggregate(slots=Sum("slots"))["slots"] or settings.WORKER_SLOTS
+    )
 
 
 def estimate(pipeline: Pipeline, count: int, max_concurrent: int) -> tuple[timedelta | None, str]:
@@ -27,20 +34,23 @@ def estimate(pipeline: Pipeline, count: int, max_concurrent: int) -> tuple[timed
     if not seconds:
         return None, "No partition has succeeded yet, so there is no run to estimate from."
     median, at_once = timedelta(seconds=statistics.median(seconds)), min(max_concurrent, count)
-    slots = processes.alive(Process.Role.WORKER).aggregate(slots=Sum("slots"))["slots"] or at_once
+    slots = usable_slots()
     pace = f"{at_once} at a time" if at_once <= slots else f"{slots} at a time, as the workers allow"
     sample = f"median of the last {len(seconds)} successful runs" if seconds[1:] else "one successful run"
     basis = f"{counted(count, 'partition')} at {duration(median)} each (the {sample}), {pace}."
     return median * math.ceil(count / min(at_once, slots)), basis
 
 
-def warnings_about(pipeline: Pipeline, keys: Sequence[str], standings: Mapping[str, Standing]) -> list[str]:
+def warnings_about(pipeline: Pipeline, keys: Sequence[str]) -> list[str]:
     warnings = []
-    if appends := [asset.name for asset in pipeline.plan.assets if asset.materialization == "append"]:
-        repeated = sum(key in standings for key in keys)
+    if appends := pipeline.plan.appends:
+        added = Task.objects.filter(
+            run__pipeline=pipeline, name__in=appends, status=TaskStatus.SUCCEEDED, was_reset=False
+        )
+        repeated = len(set(keys) & set(added.values_list("run__partition_key", flat=True).distinct()))
         warnings.append(
             f"Appends repeat: each run adds its rows to {', '.join(appends)}, whatever is already there. "
-            f"Partitions here that have run before: {repeated:,} of {len(keys):,}."
+            f"Partitions here that have added theirs: {repeated:,} of {len(keys):,}."
         )
     if pipeline.backfills.filter(status=BackfillStatus.RUNNING).exists():
         warnings.append("Another backfill of this pipeline is running. A partition in both runs twice.")

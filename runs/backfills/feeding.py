@@ -4,11 +4,11 @@ All of it happens under the pipeline's lock, and a run is created in the transac
 So any number of processes may feed at once or die at any point, and a cancellation cannot be overtaken.
 """
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q, Subquery
 
 from console.accounts.actors import Actor
 from console.accounts.roles import Permission
@@ -17,11 +17,11 @@ from console.errors import Refusal
 from pipelines.models import Pipeline, Readiness, plan_of
 from pipelines.spec.partitions import BadKey, partitions_of
 from pipelines.spec.plans import PartitionsPlan
-from runs import actions, admission, processes
+from runs import admission, planning, processes, repairs
+from runs.backfills.estimates import usable_slots
 from runs.backfills.models import RESUMABLE, Backfill, BackfillPartition, BackfillStatus, PartitionStatus
-from runs.concurrency import partitioning
 from runs.gates import Wait
-from runs.models import Process, Run
+from runs.models import PartitionResult, Process, Run
 from runs.planning import Trigger
 from runs.states import FINISHED, UNFINISHED, CancelClass, RunStatus, TriggerKind
 
@@ -81,6 +81,18 @@ def settle(backfill: Backfill) -> None:
         partition.save(update_fields=["status"])
 
 
+def credit_later_successes(backfill: Backfill) -> None:
+    """Count what other runs have filled since it began, where running that again would repeat an append."""
+    if not backfill.pipeline.plan.appends:
+        return
+    filled = PartitionResult.of(backfill.pipeline).filter(
+        key=OuterRef("key"), status=RunStatus.SUCCEEDED, run__created_at__gte=backfill.created_at
+    )
+    backfill.partitions.filter(Exists(filled), status__in=RESUMABLE).update(
+        status=PartitionStatus.SUCCEEDED, run=Subquery(filled.values("run"))
+    )
+
+
 def follow_repair(repair: Run) -> None:
     """The repair becomes its partition's run, so that its result counts. The pipeline is already locked."""
     assert repair.root
@@ -97,7 +109,7 @@ def why_unfit(backfill: Backfill) -> str:
     """Why its keys no longer mean what they did when it was checked. Empty if they do."""
     if backfill.pipeline.removed_at:
         return f"Pipeline {backfill.pipeline.name} is no longer declared. Restore its folder, then resume."
-    if partitioning(backfill.pipeline.plan) != partitioning(plan_of(backfill.version_id)):
+    if backfill.pipeline.plan.partitioning != plan_of(backfill.version_id).partitioning:
         return "The pipeline's partitions were declared anew after the check. Start another backfill."
     return ""
 
@@ -106,7 +118,7 @@ def _outcome(run: Run, backfill: Backfill) -> PartitionStatus:
     if run.status == RunStatus.SUCCEEDED and run.is_whole:
         return PartitionStatus.SUCCEEDED
     # Cancelling a repair leaves the failure as it was.
-    if run.status != RunStatus.CANCELLED or run.root_id:
+    if run.status != RunStatus.CANCELLED or run.trigger_kind == TriggerKind.REPAIR:
         return PartitionStatus.FAILED
     # It never began, so the partition keeps its place in the line.
     if run.cancel_class == CancelClass.QUEUE_TIMEOUT and backfill.status == BackfillStatus.RUNNING:
@@ -126,15 +138,20 @@ def _fill_slots(backfill: Backfill, now: datetime) -> Wait | None:
         return gate_wait
     plan = pipeline.plan.partitions
     assert plan
-    limit = 1 if plan.depends_on_past else backfill.max_concurrent
+    # Runs beyond the workers' slots would only queue in front of every other pipeline's.
+    limit = 1 if plan.depends_on_past else min(backfill.max_concurrent, usable_slots())
     free = limit - backfill.partitions.filter(status=PartitionStatus.RUNNING).count()
-    for partition in pending[: max(free, 0)]:
+    for place, partition in enumerate(pending[: max(free, 0)]):
         # Another run would only time out as the last one did.
-        if partition.run and (wait := gate_wait or _for_a_worker(partition.run)):
+        if (
+            partition.run
+            and partition.run.cancel_class == CancelClass.QUEUE_TIMEOUT
+            and (wait := gate_wait or _for_a_worker(partition.run))
+        ):
             return wait
         if plan.depends_on_past and (wait := _for_the_past(partition, pipeline, plan)):
             return wait
-        _start(partition, backfill, now)
+        _start(partition, backfill, now + timedelta(microseconds=place))  # lists are in order of creation
     return gate_wait
 
 
@@ -158,7 +175,7 @@ def _for_the_past(partition: BackfillPartition, pipeline: Pipeline, plan: Partit
     if run := pipeline.runs.filter(status__in=UNFINISHED, partition_key=previous).first():
         reason = f"Waiting for run #{run.number} of partition {previous}, because of dependsOnPast."
         return Wait("past", reason, run.get_absolute_url())
-    result = pipeline.partition_results.filter(key=previous).first()
+    result = PartitionResult.of(pipeline).filter(key=previous).first()
     if result is None or result.status != RunStatus.SUCCEEDED:
         raise _past_is_broken(previous, result.run if result else None)
     return None
@@ -187,20 +204,29 @@ def _start(partition: BackfillPartition, backfill: Backfill, now: datetime) -> N
         backfill.principal, backfill.started_by, {backfill.project.pk: frozenset([Permission.RUN])}
     )
     try:
-        partition.run, _ = actions.start_run(
-            backfill.pipeline,
-            partition_key=partition.key,
-            parameters=backfill.parameters,
-            trigger=trigger,
-            actor=starter,
-            now=now,
+        start = _continuation(partition, trigger, starter) or planning.Start(
+            planning.new_run(
+                backfill.pipeline, partition_key=partition.key, parameters=backfill.parameters, moment=now
+            ),
+            trigger,
         )
     except Refusal as refusal:
         raise _CannotGoOn(
             f"The pipeline changed, and {partition.key} cannot start. {refusal.message}"
         ) from None
-    partition.status = PartitionStatus.RUNNING
+    planning.create_runs([start], actor=starter, now=now)
+    partition.run, partition.status = start.run, PartitionStatus.RUNNING
     partition.save(update_fields=["run", "status"])
+
+
+def _continuation(partition: BackfillPartition, trigger: Trigger, actor: Actor) -> planning.Start | None:
+    """A resumed partition goes on where it stopped, if beginning again would repeat an append."""
+    run = partition.run
+    if run is None or not run.plan.appends:
+        return None
+    # From the first of its line, since a later repair may have had only some of the tasks.
+    repair = repairs.preview_repair(run.root or run, version=repairs.Version.CURRENT, actor=actor)
+    return planning.Start(repair.run, trigger, repair.done_by) if repair.done_by else None
 
 
 def _conclude(backfill: Backfill, now: datetime) -> None:

@@ -85,7 +85,7 @@ class BackfillPartition(models.Model):
     position = models.PositiveIntegerField()  # from 0, in the pipeline's order
     key = models.TextField()
     status = models.CharField(max_length=20, choices=PartitionStatus, default=PartitionStatus.PENDING)
-    # Its latest run or repair. A pending partition has one only if that run waited past its queueTimeout.
+    # Its latest run or repair. A pending partition has one if it was resumed, or its run waited too long.
     run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
 
     class Meta:

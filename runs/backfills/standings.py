@@ -10,6 +10,7 @@ from console.errors import FailedPrecondition
 from pipelines.models import Pipeline
 from pipelines.spec.partitions import BadKey, Partitions
 from pipelines.spec.plans import PartitionsPlan
+from runs.models import PartitionResult
 from runs.states import UNFINISHED
 
 STATES = ("succeeded", "failed", "running", "missing")
@@ -36,7 +37,7 @@ def standings_of(pipeline: Pipeline) -> dict[str, Standing]:
     # Read first, so that a run which ends between the two queries is still seen by one of them.
     unfinished = pipeline.runs.filter(status__in=UNFINISHED).order_by("-number")
     running = {key: Standing("running", run) for key, run in unfinished.values_list("partition_key", "pk")}
-    results = pipeline.partition_results.values_list("key", "status", "run")
+    results = PartitionResult.of(pipeline).values_list("key", "status", "run")
     return {key: Standing(status, run_id) for key, status, run_id in results} | running
 
 

@@ -267,6 +267,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("key", models.TextField()),
+                ("partitioning", models.TextField()),
                 (
                     "status",
                     models.CharField(
@@ -364,6 +365,7 @@ class Migration(migrations.Migration):
                 ),
                 ("error_class", models.CharField(blank=True, max_length=40)),
                 ("retry_at", models.DateTimeField(null=True)),
+                ("was_reset", models.BooleanField(default=False)),
                 (
                     "done_by",
                     models.ForeignKey(

@@ -5,7 +5,7 @@ from django.dispatch import receiver
 from console.projects.models import Environment
 from pipelines.signals import revision_applied
 from runs.models import Run
-from runs.signals import runs_created
+from runs.signals import run_expired, runs_created
 from runs.triggers import watching
 
 
@@ -19,3 +19,8 @@ def note_what_runs_read_and_write(runs: list[Run], **kwargs: Any) -> None:
     for run in runs:
         watching.strike_off_writes(run)
     watching.expect_writes(runs)
+
+
+@receiver(run_expired)
+def keep_the_write_that_no_run_read(run: Run, **kwargs: Any) -> None:
+    watching.restore_cause(run)

@@ -92,6 +92,16 @@ def strike_off_writes(run: Run) -> None:
         landed_writes(run.pipeline).delete()
 
 
+def restore_cause(run: Run) -> None:
+    """The run never began, so the write that started it is waiting again."""
+    if run.trigger_kind != TriggerKind.UPSTREAM:
+        return
+    cause = run.trigger["detail"]
+    if watch := Watch.objects.filter(automation=run.pipeline_id, table=cause["asset"]).first():
+        task = Task.objects.get(run=cause["run_id"], name=cause["asset"])
+        watch.pending.create(task=task, partition_key=run.partition_key, runnable_at=run.created_at)
+
+
 def _expect(watch: Watch, tasks: Iterable[Task]) -> None:
     PendingWrite.objects.bulk_create(
         PendingWrite(watch=watch, task=task, partition_key=key, runnable_at=runnable_at)

@@ -6,7 +6,9 @@ from django.utils import timezone
 
 from console.accounts.actors import CLI
 from console.errors import FailedPrecondition, InvalidArgument, PermissionDenied
-from runs.actions import clear_parameter_values
+from pipelines.tables.actions import reset_table
+from pipelines.tables.models import Table
+from runs.actions import cancel_run, clear_parameter_values
 from runs.models import Attempt, PartitionResult, Run
 from runs.repairs import Mode, Version, preview_repair, repair_run
 from tests.api.callers import Caller
@@ -176,3 +178,60 @@ def test_the_start_form_takes_a_partition_and_shows_the_same_call_as_curl(shop, 
     assert not Run.objects.exists()
     client.post(address, entered)
     assert Run.objects.get().partition_key == "2026-03-08"
+
+
+def declare_staged(shop, out, materialization="snapshot"):
+    stage = asset("gold.stage", "SELECT 1 AS id, getvariable('region') AS region", materialization)
+    stage |= {"uniqueKey": ["id"]} if materialization == "merge" else {}
+    return shop.pipeline(
+        "staged",
+        stage,
+        asset("gold.log", "FROM gold.stage", "append"),
+        asset("gold.out", out, dependsOn=["gold.stage"]),
+        parameters=[{"name": "region", "type": "string"}],
+    ).apply()
+
+
+@pytest.mark.parametrize("newer_has_ended", [True, False])
+def test_a_snapshot_that_a_newer_run_replaces_is_made_again_and_its_append_is_not(shop, newer_has_ended):
+    failed = declare_staged(shop, FAILING_SQL).run("staged", parameters={"region": "EU"})
+    (shop.run if newer_has_ended else shop.start)("staged", parameters={"region": "US"})
+    declare_staged(shop, "SELECT region FROM gold.stage")
+    assert "Run #2 writes gold.stage too" in " ".join(preview(failed, version=Version.CURRENT).warnings)
+    assert repair(shop, failed, version=Version.CURRENT).status == "succeeded"
+    assert shop.rows("FROM gold.out") == [("EU",)]
+    assert shop.rows("SELECT region FROM gold.log ORDER BY ALL") == [("EU",), ("US",)]
+
+
+def test_a_skipped_merge_that_a_newer_run_wrote_comes_with_a_warning(shop):
+    failed = declare_staged(shop, FAILING_SQL, "merge").run("staged", parameters={"region": "EU"})
+    shop.run("staged", parameters={"region": "US"})
+    assert preview(failed).warnings == (
+        "gold.stage is skipped, and is read with what run #2 merged into it.",
+    )
+
+
+def test_a_task_whose_table_was_reset_runs_again(shop):
+    failed = declare(shop).run("line")
+    reset_table(Table.objects.get(name="gold.first"), confirmed=True, actor=CLI)
+    assert (preview(failed).rerun, preview(failed).warnings) == (
+        ("gold.first", "gold.middle", "gold.last"),
+        (),
+    )
+
+
+def test_a_repair_cancelled_before_it_began_undoes_no_success(shop):
+    failed = declare(shop).run("line")
+    cancel_run(
+        repair_run(failed, mode=Mode.ALL, actor=CLI, now=timezone.now())[0], actor=CLI, now=timezone.now()
+    )
+    assert preview(failed).rerun == ("gold.middle", "gold.last")
+
+
+@pytest.mark.parametrize("version", Version)
+def test_a_run_from_before_the_partitions_cannot_be_repaired(shop, version):
+    days = asset("gold.days", "SELECT DATE '2026-03-21' AS day")
+    whole = shop.pipeline("days", days).apply().run("days")
+    shop.pipeline("days", days, partitions=DAILY).apply()
+    with pytest.raises(FailedPrecondition, match="partitions have changed"):
+        preview(whole, mode=Mode.ALL, version=version)

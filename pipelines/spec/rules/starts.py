@@ -22,6 +22,15 @@ def compile_schedule(pipeline: PipelineScope) -> SchedulePlan | None:
         message = "Two runs at once would both write the same tables."
         remedy = "Leave it at 1, or give the pipeline partitions."
         report.error(schedule.at("maxConcurrentRuns"), "concurrency-needs-partitions", message, remedy)
+    if plan.overlap != "queue" and plan.max_queued_runs != SchedulePlan(cron="").max_queued_runs:
+        refuse_keys(schedule, ("maxQueuedRuns",), "without overlap: queue", report)
+    if (
+        plan.overlap == "cancel_previous"
+        and pipeline.spec.partitions
+        and pipeline.spec.partitions.depends_on_past
+    ):
+        message = "cancel_previous would cancel the partition that dependsOnPast makes the new run wait for."
+        report.error(schedule.at("overlap"), "field-not-applicable", message, "Use overlap: queue.")
     return plan
 
 
@@ -61,7 +70,7 @@ def _check_static_partitions(partitions: Partitions, pipeline: PipelineScope) ->
     for value, place in partitions.each("values"):
         if not value:
             report.error(place, "name-invalid", "A partition's key is empty.", "Give it a name.")
-    for starter in ("schedule", "automation"):
+    for starter in ("schedule", "automation", "triggers"):
         if spec.wrote(starter):
             message = f"The {starter} could not choose which static partition to run."
             report.error(
@@ -97,7 +106,9 @@ def compile_automation(pipeline: PipelineScope, sources: tuple[str, ...]) -> Aut
     if plan.condition == "on_cron" and not pipeline.spec.wrote("schedule"):
         message = "on_cron is evaluated at the schedule's ticks, and there is no schedule."
         report.error(automation.at("condition"), "automation-needs-schedule", message, "Add schedule.cron.")
-    if plan.max_wait is not None and plan.max_wait < plan.debounce:
+    if plan.condition == "on_cron":
+        refuse_keys(automation, ("debounce", "maxWait"), "with on_cron", report)
+    elif plan.max_wait is not None and plan.max_wait < plan.debounce:
         message = f"maxWait is shorter than the debounce of {spell_duration(plan.debounce)}."
         report.error(automation.at("maxWait"), "max-wait-too-short", message, "Raise it, or lower debounce.")
     return plan

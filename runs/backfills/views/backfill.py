@@ -82,7 +82,6 @@ def _progress(request: PageRequest, backfill: Backfill) -> dict[str, Any]:
         "page": paginator.get_page(request.GET.get("page")),
         "is_live": backfill.status == BackfillStatus.RUNNING or counts[PartitionStatus.RUNNING],
         "resumable": counts[PartitionStatus.FAILED] + counts[PartitionStatus.CANCELLED],
-        "appends": any(asset.materialization == "append" for asset in backfill.pipeline.plan.assets),
         "elapsed": (backfill.finished_at or request.now) - backfill.created_at,
         "key": uuid4(),
     }

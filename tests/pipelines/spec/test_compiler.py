@@ -192,7 +192,7 @@ def test_schedules_partitions_and_triggers_reach_the_plan():
         sources: [{table: raw.orders}]
         schedule: {cron: 0 0 * JUL WED, timezone: Europe/London, maxConcurrentRuns: 2}
         partitions: {kind: time, granularity: daily, start: 2026-01-01, column: day}
-        automation: {condition: on_cron, maxWait: 30m}
+        automation: {condition: eager, maxWait: 30m}
         parameters: [{name: a, type: boolean}, {name: b, type: integer}]
         triggers:
           webhooks:
@@ -207,7 +207,7 @@ def test_schedules_partitions_and_triggers_reach_the_plan():
         kind="time", granularity="daily", start=date(2026, 1, 1), column="day"
     )
     assert plan.automation == AutomationPlan(
-        condition="on_cron", watches=("raw.orders",), watches_defaulted=True, max_wait=timedelta(minutes=30)
+        condition="eager", watches=("raw.orders",), watches_defaulted=True, max_wait=timedelta(minutes=30)
     )
     assert plan.webhooks == (
         WebhookPlan(name="paid", pointers={"a": "/a~1b/0"}, constants={"b": "7"}, active_runs=2),
@@ -229,3 +229,28 @@ def test_the_examples_in_the_manual_are_one_valid_project():
     files = {path: text for text, path in re.findall(r"```\w+\n((?:#|--) (\S+)\n.*?)```", page, re.DOTALL)}
     [plan] = plan_of(files | {"pipelines/daily-revenue/files/orders.csv": "id"}).pipelines
     assert [each.depends_on for each in plan.assets] == [(), ("shop.orders",)]
+
+
+@pytest.mark.parametrize(
+    ("lines", "rule"),
+    [
+        (
+            "schedule: {cron: '@daily'}\nautomation: {condition: on_cron, debounce: 1m}",
+            "field-not-applicable",
+        ),
+        (
+            "schedule: {cron: '@daily', overlap: cancel_previous}\n"
+            "partitions: {kind: time, granularity: daily, start: 2026-01-01, column: n, dependsOnPast: true}",
+            "field-not-applicable",
+        ),
+        (
+            "partitions: {kind: static, values: [a]}\ntriggers: {webhooks: [{name: w}]}",
+            "partition-key-unsupplied",
+        ),
+    ],
+)
+def test_a_way_of_starting_that_could_not_work_is_refused(lines, rule):
+    assets = "- {name: gold.a, materialization: append, sql: FROM raw.b}"
+    other = "- {name: raw.b, materialization: append, sql: SELECT 1 AS n}"
+    files = pipeline("\n".join([lines, "assets:", assets, other]))
+    assert rule in [finding.rule for finding in compiled(files).findings]

@@ -135,6 +135,7 @@ SIBLINGS = {
 COMPANIONS = {"partitions.kind": {**DAILY, "values": None}, "p.value": {"from": None}}
 # Fields that may hold only one value, or none.
 REFUSED_BY = {
+    "schedule.maxQueuedRuns": "field-not-applicable",
     "apiVersion": "unsupported-api-version",
     "kind": "kind-mismatch",
     "metadata.name": "name-mismatch",

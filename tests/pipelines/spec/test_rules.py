@@ -130,6 +130,7 @@ BROKEN = {
         CONNECTION | on_asset("extract: {connection: shop}"),
     ],
     "field-not-applicable": [
+        here("schedule: {cron: '@daily', maxQueuedRuns: 3}"),
         on_asset("uniqueKey: [id]"),
         on_asset("orderBy: id"),
         on_asset("deleteColumn: gone"),

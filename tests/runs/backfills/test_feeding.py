@@ -8,13 +8,17 @@ from console.accounts.actors import CLI
 from console.errors import FailedPrecondition, InvalidArgument
 from holds import actions as holds
 from pipelines.models import Pipeline
+from pipelines.tables.actions import reset_table
+from pipelines.tables.models import Table
 from runs import sweeps
 from runs.backfills import feeding
 from runs.backfills.feeding import feed_backfills
-from runs.models import Run
+from runs.backfills.standings import standings_of
+from runs.models import Process, Run
 from runs.repairs import repair_run
 from runs.schedules.ticking import fire_due_ticks
-from tests.runs.backfills.daily import cancel, declare_daily, resume, runs, standing, start
+from tests.projects import asset
+from tests.runs.backfills.daily import DAILY, cancel, declare_daily, resume, runs, standing, start
 
 IN_ORDER = {"dependsOnPast": True}
 
@@ -88,8 +92,13 @@ def test_no_run_is_created_after_100_partitions_are_cancelled_with_2_running(sho
 
 
 def test_cancelling_can_stop_the_runs_in_flight_too_even_as_an_afterthought(shop):
-    backfill = cancel(start(shop, max_concurrent=2))
-    assert standing(cancel(backfill, cancel_running=True)) == ("cancelled", {"cancelled": 3})
+    backfill = start(shop, max_concurrent=2)
+    running = [shop.claim(), shop.claim()]
+    cancel(cancel(backfill), cancel_running=True)
+    assert runs("status") == ["cancelling"] * 2
+    for attempt in running:
+        shop.execute(attempt)
+    assert standing(backfill) == ("cancelled", {"cancelled": 3})
     assert runs("status", "cancel_class") == [("cancelled", "backfill_cancelled")] * 2
 
 
@@ -230,3 +239,65 @@ def test_a_backfill_waits_while_its_pipeline_is_blocked(shop):
     sweep()
     shop.work()
     assert standing(backfill) == ("succeeded", {"succeeded": 3})
+
+
+def test_a_backfill_has_no_more_runs_than_the_workers_have_slots(shop):
+    now = timezone.now()
+    Process.objects.create(role="worker", slots=3, started_at=now, seen_at=now)
+    start(shop, last="2024-04-09", max_concurrent=32)
+    assert list(Run.objects.order_by("created_at", "pk").values_list("number", flat=True)) == [1, 2, 3]
+
+
+def test_cancelling_takes_the_runs_that_no_worker_has_begun(shop):
+    backfill = start(shop, max_concurrent=3)
+    shop.claim()
+    cancel(backfill)
+    assert runs("status") == ["running", "cancelled", "cancelled"]
+
+
+def test_resuming_repeats_no_append_that_another_backfill_has_made(shop):
+    backfill = cancel(start(declare_daily(shop, materialization="append").apply()))
+    start(shop, last="2024-01-02")
+    shop.work()
+    resume(backfill)
+    shop.work()
+    assert standing(backfill) == ("succeeded", {"succeeded": 3})
+    assert shop.rows("SELECT count(DISTINCT day), count(*) FROM gold.days") == [(3, 3)]
+
+
+def test_resuming_repeats_no_append_whose_downstream_failed(shop):
+    def declare(check):
+        day = "SELECT getvariable('rl_partition_start') AS day"
+        checked = asset("gold.checked", f"{day} WHERE {check}", dependsOn=["gold.days"])
+        shop.table("gold.checked", day="date")
+        shop.pipeline("daily", asset("gold.days", day, "append"), checked, partitions=DAILY).apply()
+
+    declare("error('not yet')")
+    backfill = start(shop)
+    shop.work()
+    cancel(resume(backfill))
+    declare("true")
+    resume(backfill)
+    shop.work()
+    assert standing(backfill) == ("succeeded", {"succeeded": 3})
+    assert shop.rows("SELECT count(*) FROM gold.days UNION ALL SELECT count(*) FROM gold.checked") == [
+        (3,),
+        (3,),
+    ]
+
+
+def test_partitions_are_missing_again_once_their_keys_mean_other_rows(shop):
+    start(shop)
+    shop.work()
+    declare_daily(shop, partitions={"granularity": "weekly"}).apply()
+    assert standings_of(shop.get("daily")) == {}
+    assert len(standings_of(declare_daily(shop).apply().get("daily"))) == 3
+    declare_daily(shop, partitions={"granularity": "weekly"}).apply().run("daily", partition_key="2024-01-01")
+    assert standings_of(declare_daily(shop).apply().get("daily")) == {}
+
+
+def test_partitions_are_missing_again_once_their_table_is_reset(shop):
+    start(shop)
+    shop.work()
+    reset_table(Table.objects.get(name="gold.days"), confirmed=True, actor=CLI)
+    assert start(shop, only=["missing"]).total == 3

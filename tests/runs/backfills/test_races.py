@@ -3,7 +3,7 @@
 import pytest
 from django.utils import timezone
 
-from runs import actions
+from runs import planning
 from runs.backfills import feeding
 from tests.runs.backfills.daily import cancel, confirm, runs, standing, start
 from tests.runs.test_races import elsewhere, race  # noqa: F401
@@ -29,7 +29,7 @@ def hungry(shop, monkeypatch):
 
 
 def test_a_cancel_waits_for_runs_that_are_being_created_and_so_can_stop_them(hungry, racing):
-    racing(actions, "start_run", sweep, lambda: cancel(hungry, cancel_running=True))
+    racing(planning, "create_runs", sweep, lambda: cancel(hungry, cancel_running=True))
     assert runs("cancel_class") == ["backfill_cancelled"] * 2
     assert standing(hungry) == ("cancelled", {"cancelled": 100})
 
@@ -40,11 +40,11 @@ def test_a_sweep_that_saw_the_backfill_running_creates_no_run_after_the_cancel(h
 
 
 def test_two_sweeps_fill_each_slot_once(hungry, racing):
-    racing(actions, "start_run", sweep, sweep)
+    racing(planning, "create_runs", sweep, sweep)
     assert runs("partition_key") == ["2024-01-01", "2024-01-02"]
 
 
 def test_two_confirmations_start_one_backfill(shop, racing):
     draft = start(shop, validate_only=True)
-    racing(actions, "start_run", lambda: confirm(draft), lambda: confirm(draft))
+    racing(planning, "create_runs", lambda: confirm(draft), lambda: confirm(draft))
     assert standing(draft) == ("running", {"running": 1, "pending": 2})

@@ -11,6 +11,7 @@ from runs.actions import cancel_run
 from runs.models import Attempt
 from runs.planning import Trigger
 from runs.states import TriggerKind
+from runs.sweeps import enforce_deadlines
 from runs.triggers.automation import start_eager_runs, why_skip_tick
 from runs.triggers.models import PendingWrite
 from tests.api.callers import Caller
@@ -180,3 +181,13 @@ def test_get_pipeline_describes_the_automation(shop, engineer, declared, detail)
     assert answer["pipeline"]["automation"] == {"condition": "eager", "registered": True}
     assert answer["automation"] == detail
     assert "automation" not in api.call("GetPipeline", environment="dev", name="orders")
+
+
+def test_a_run_that_waited_past_its_queue_timeout_is_replaced(shop):
+    declare_report(shop, debounce="0s").run("orders")
+    (expired,) = look()
+    enforce_deadlines(timezone.now() + timedelta(hours=25))
+    (replacement,) = look()
+    assert replacement.trigger == expired.trigger
+    shop.work()
+    assert (shop.rows("FROM gold.report"), look()) == ([(1,)], [])

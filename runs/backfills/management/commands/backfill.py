@@ -46,7 +46,7 @@ class Command(HeadraceCommand):
         confirm = verbs.add_parser("confirm", help="start a backfill that was checked")
         confirm.add_argument("--digest", required=True, help="as the check printed it")
         show = verbs.add_parser("show", help="show a backfill and its partitions")
-        cancel = verbs.add_parser("cancel", help="create no more runs, and cancel those that wait")
+        cancel = verbs.add_parser("cancel", help="create no more runs, and cancel those not yet begun")
         cancel.add_argument("--cancel-running", action="store_true", help="stop the runs in flight too")
         cancel.add_argument("--reason", default="", help="kept in the audit log")
         resume = verbs.add_parser("resume", help="run the failed and cancelled partitions")
