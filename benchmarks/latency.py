@@ -23,6 +23,7 @@ ROWS = 1000
 SINGLE_TARGET_SECONDS = 0.3
 FURTHER_TASK_TARGET_SECONDS = 0.07
 POLL_SECONDS = 0.01
+POLL_SHARE = 0.04  # of the time so far
 WINDOW = 10  # runs in each median
 
 FIRST_SQL = f"SELECT range AS id, range * 2 AS amount, getvariable('round') AS round FROM range({ROWS})"
@@ -32,7 +33,8 @@ def time_run(client: Client, pipeline: str, number: int) -> float:
     began = time.perf_counter()
     run = client.call("StartRun", pipeline=pipeline, parameters={"round": str(number)})["run"]
     while "finishedAt" not in run:
-        time.sleep(POLL_SECONDS)
+        # Asking without a rest would itself slow the console. Seeing the end late only adds to the figure.
+        time.sleep(max(POLL_SECONDS, (time.perf_counter() - began) * POLL_SHARE))
         (run,) = client.call("ListRuns", pipeline=pipeline, pageSize=1)["runs"]
     seconds = time.perf_counter() - began
     if run["status"] != "RUN_STATUS_SUCCEEDED":
