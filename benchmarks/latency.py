@@ -22,8 +22,8 @@ CHAIN = 50
 ROWS = 1000
 SINGLE_TARGET_SECONDS = 0.3
 FURTHER_TASK_TARGET_SECONDS = 0.07
-POLL_SECONDS = 0.01
-POLL_SHARE = 0.04  # of the time so far
+# Asking without a rest would itself slow the console. Seeing the end late only adds to a figure.
+POLL_SECONDS = {"single": 0.01, "chain50": 0.1}
 WINDOW = 10  # runs in each median
 
 FIRST_SQL = f"SELECT range AS id, range * 2 AS amount, getvariable('round') AS round FROM range({ROWS})"
@@ -33,8 +33,7 @@ def time_run(client: Client, pipeline: str, number: int) -> float:
     began = time.perf_counter()
     run = client.call("StartRun", pipeline=pipeline, parameters={"round": str(number)})["run"]
     while "finishedAt" not in run:
-        # Asking without a rest would itself slow the console. Seeing the end late only adds to the figure.
-        time.sleep(max(POLL_SECONDS, (time.perf_counter() - began) * POLL_SHARE))
+        time.sleep(POLL_SECONDS[pipeline])
         (run,) = client.call("ListRuns", pipeline=pipeline, pageSize=1)["runs"]
     seconds = time.perf_counter() - began
     if run["status"] != "RUN_STATUS_SUCCEEDED":

@@ -1,5 +1,6 @@
 """A worker: a Celery consumer with a thread and a warm runner process for each slot."""
 
+import gc
 import threading
 from queue import LifoQueue
 from typing import ClassVar
@@ -37,6 +38,7 @@ class Worker:
 
         self._consumer = Consumer(self._slots)
         self._consumer.start()
+        gc.freeze()  # the collector need never again walk what was imported
 
     def execute(self, attempt_id: int) -> None:
         runner = self._idle_runners.get()

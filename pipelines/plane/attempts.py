@@ -3,12 +3,14 @@
 import dataclasses
 import time
 import traceback
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pipelines.plane.engines.contract import Engine, Usage
 from pipelines.plane.engines.duckdb.engine import DuckDBEngine
 from pipelines.plane.failures import Stopped, TaskFailed
+from pipelines.plane.formats import open_catalog
 from pipelines.plane.orders import Lake, Lease, Outcome, TaskOrder
 from pipelines.plane.redaction import without_values
 from pipelines.plane.stopping import StopSignal
@@ -51,6 +53,12 @@ class Attempts:
             engine_reason=route.reason,
             cpu_core_seconds=time.process_time() - cpu_before,
         )
+
+    def expect_readers(self, order: TaskOrder, engine: str) -> None:
+        """The next task often reads the table just written. Open it while the worker records this one."""
+        with suppress(Exception):  # a reader would meet the same error, and report it
+            catalog, name = open_catalog(order.lake, order.format), order.asset.name
+            self._engines[engine].expect(catalog.storage, name, catalog.load(name).scan())
 
     def _write(self, order: TaskOrder, engine: str, supervisor: Supervisor, usage: Usage) -> dict[str, Any]:
         try:

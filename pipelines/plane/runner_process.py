@@ -3,6 +3,7 @@
 The worker sends `order`, `lease` and `stop`. The runner sends `log`, `confirm_lease` and `outcome`.
 """
 
+import gc
 import json
 import os
 import queue
@@ -73,10 +74,14 @@ def serve(scratch: Path) -> None:
 
     attempts = Attempts(scratch)
     attempts.warm_up()
+    gc.freeze()  # the collector need never again walk what was imported
     while True:
-        order, stop = channel.orders.get()
-        outcome = attempts.run(TaskOrder.model_validate(order), Supervisor(confirm_lease, log, stop))
+        body, stop = channel.orders.get()
+        order = TaskOrder.model_validate(body)
+        outcome = attempts.run(order, Supervisor(confirm_lease, log, stop))
         channel.send("outcome", outcome.model_dump(mode="json"))
+        if outcome.status == "succeeded" and channel.orders.empty():
+            attempts.expect_readers(order, outcome.engine)
 
 
 if __name__ == "__main__":

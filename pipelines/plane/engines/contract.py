@@ -57,3 +57,6 @@ class Engine(Protocol):
         self, storage: Storage, request: Request, stop: StopSignal, usage: Usage
     ) -> AbstractContextManager[Query]:
         """A query that shares nothing with earlier ones. The engine's errors leave it as TaskFailed."""
+
+    def expect(self, storage: Storage, name: str, scan: Scan) -> None:
+        """A hint that this table may soon be read."""

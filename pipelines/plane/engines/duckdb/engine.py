@@ -19,7 +19,7 @@ from pipelines.plane.engines.duckdb.rewriting import as_subquery
 from pipelines.plane.engines.duckdb.spelling import identifier, literal, type_name
 from pipelines.plane.engines.duckdb.staging import FileWriter, column_aliases
 from pipelines.plane.failures import TaskFailed
-from pipelines.plane.formats.contract import Slice, StagedFile
+from pipelines.plane.formats.contract import Scan, Slice, StagedFile
 from pipelines.plane.orders import VariableType
 from pipelines.plane.stopping import StopSignal
 from pipelines.plane.storage import Storage
@@ -66,6 +66,10 @@ class DuckDBEngine:
             stop.check()
             first_line = query.first_line if query else None
             raise explain(error, request, first_line) from None
+
+    def expect(self, storage: Storage, name: str, scan: Scan) -> None:
+        if not scan.metadata_url:
+            self._database(storage, (storage.root_url, False)).cursor({name: scan}).close()
 
     def _database(self, storage: Storage, key: tuple[str, bool]) -> Database:
         database = self._databases.pop(key, None) or Database(storage, self._scratch, reads_metadata=key[1])
