@@ -18,7 +18,7 @@ run: install
 
 test: install
 	$(PYTEST)
-	TEST_DATABASE=postgresql $(PYTEST) tests/pipelines tests/runs tests/holds tests/api tests/console
+	TEST_DATABASE=postgresql $(PYTEST)
 
 test-quick: install
 	$(PYTEST) -m "not slow" tests/pipelines/spec tests/pipelines/plane tests/holds/test_holds.py \

@@ -9,13 +9,17 @@ from tests.projects import Folder
 from tests.servers import PASSWORD, Installation
 from tests.settings import ON_POSTGRESQL
 
+LIFECYCLE = ("tests/runs/", "tests/holds/", "tests/pipelines/tables/", "tests/pipelines/test_sync.py")
+
 
 def pytest_collection_modifyitems(config, items):
-    """`make test` has a second pass, on PostgreSQL, of tests that use Django's database."""
+    """`make test` has a second pass, on PostgreSQL, of the races and of the life of a run."""
 
     def belongs(item):
         if ON_POSTGRESQL:
-            return "transactional_db" in item.fixturenames and not item.get_closest_marker("slow")
+            is_lifecycle = item.nodeid.startswith(LIFECYCLE) and "page" not in item.path.name
+            is_in_process = "transactional_db" in item.fixturenames and not item.get_closest_marker("slow")
+            return item.get_closest_marker("postgresql") or (is_lifecycle and is_in_process)
         return not item.get_closest_marker("postgresql")
 
     config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])

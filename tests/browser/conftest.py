@@ -7,6 +7,8 @@ from playwright.sync_api import expect, sync_playwright
 from tests.servers import PASSWORD
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+# What htmx logs when a click takes the place of a refresh. A request that fails logs another event too.
+_ABANDONED_REFRESH = ("htmx:sendAbort", "htmx:afterRequest")
 _PATIENCE_MS = 60_000  # only keeps a broken test from hanging
 
 
@@ -38,6 +40,6 @@ def console(browser, installation):
         page.wait_for_url("**/pipelines/")
         yield page
         page.close()
-        assert errors == []
+        assert [error for error in errors if not error.startswith(_ABANDONED_REFRESH)] == []
 
     return signed_in
