@@ -7,9 +7,10 @@ from typing import Any
 from celery import Celery, Task
 from celery.worker import state
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, close_old_connections
+from django.db import close_old_connections
 
 from console import broker
+from console.duties import DATABASE_TROUBLE
 
 logger = logging.getLogger(__name__)
 
@@ -19,7 +20,7 @@ class DatabaseTask(Task):
         close_old_connections()
         try:
             return self.run(*args, **kwargs)
-        except (InterfaceError, OperationalError) as error:
+        except DATABASE_TROUBLE as error:
             logger.warning("The database did not answer, so a sweep will see to %s: %s", self.name, error)
             return None
 

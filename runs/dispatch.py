@@ -2,12 +2,12 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import QuerySet, Sum
+from django.db.models import QuerySet
 
 from console import doorbell
 from console.duties import due_at
 from runs import processes
-from runs.models import Attempt, Process, Task
+from runs.models import Attempt, Task
 from runs.states import AttemptStatus, Cause, TaskStatus
 
 EXECUTE_TASK = "runs.execute_attempt"
@@ -38,8 +38,7 @@ def queue_retry(task: Task, cause: Cause, *, now: datetime) -> None:
 def resend_lost_messages(now: datetime) -> None:
     """An attempt that stays queued while a slot is free has probably lost its message."""
     overdue = Attempt.objects.filter(status=AttemptStatus.QUEUED, resend_at__lte=now)
-    slots = processes.alive(Process.Role.WORKER).aggregate(slots=Sum("slots"))["slots"] or 0
-    if slots <= Attempt.objects.filter(status=AttemptStatus.RUNNING, stop="").count():
+    if processes.live_slots() <= Attempt.objects.filter(status=AttemptStatus.RUNNING, stop="").count():
         return  # all are busy, and repeats would only pile up in the broker
     attempts = list(overdue.order_by("pk").only("queued_at")[:500])
     if not attempts:

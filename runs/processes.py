@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Sum
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -19,6 +19,10 @@ _PRESUMED_DEAD_AFTER = timedelta(seconds=20)
 
 def alive(role: Process.Role) -> QuerySet[Process]:
     return Process.objects.filter(role=role, seen_at__gt=Now() - _PRESUMED_DEAD_AFTER)
+
+
+def live_slots() -> int:
+    return alive(Process.Role.WORKER).aggregate(slots=Sum("slots"))["slots"] or 0
 
 
 class Presence:

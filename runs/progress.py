@@ -102,12 +102,11 @@ def _record_partition(run: Run, did_every_task: bool) -> None:
         results.exclude(partitioning=run.plan.partitioning).delete()
     if not run.partition_key:
         return
-    if not did_every_task:
-        status = None if run.status == RunStatus.CANCELLED else RunStatus.FAILED
+    if did_every_task:
+        status = RunStatus.SUCCEEDED
+        counts = run.is_whole and not run.tasks.filter(was_reset=True).exists()
     else:
-        status = (
-            RunStatus.SUCCEEDED if run.is_whole and not run.tasks.filter(was_reset=True).exists() else None
-        )
-    if status:
+        status, counts = RunStatus.FAILED, run.status != RunStatus.CANCELLED
+    if counts:
         result = {"status": status, "run": run, "partitioning": run.plan.partitioning}
         results.update_or_create(pipeline_id=run.pipeline_id, key=run.partition_key, defaults=result)

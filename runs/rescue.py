@@ -8,12 +8,11 @@ import logging
 from datetime import datetime
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from console.duties import due_at
+from console.duties import DATABASE_TROUBLE, due_at
 from console.text import storable
 from pipelines.lakes import lake_of
 from pipelines.plane.orders import Outcome
@@ -53,7 +52,7 @@ def _rescue(lost: QuerySet[Attempt]) -> None:
             continue
         try:
             attempts.record(attempt, settle(attempt, Outcome(status="stopped")), now=timezone.now())
-        except (InterfaceError, OperationalError):
+        except DATABASE_TROUBLE:
             raise
         except Exception as error:
             _try_again_later(attempt, error)

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import Sum
 
 from console.templatetags.quantities import counted, duration
 from pipelines.models import Pipeline
 from runs import processes
 from runs.backfills.models import BackfillStatus
-from runs.models import Process, Task
+from runs.models import Task
 from runs.states import RunStatus, TaskStatus
 
 _RUNS_SAMPLED = 20
@@ -20,9 +19,7 @@ _RUNS_SAMPLED = 20
 
 def usable_slots() -> int:
     """Those of the live workers, or else of one that is yet to start."""
-    return (
-        processes.alive(Process.Role.WORKER).aggregate(slots=Sum("slots"))["slots"] or settings.WORKER_SLOTS
-    )
+    return processes.live_slots() or settings.WORKER_SLOTS
 
 
 def estimate(pipeline: Pipeline, count: int, max_concurrent: int) -> tuple[timedelta | None, str]:
