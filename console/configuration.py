@@ -105,6 +105,10 @@ WORKER_SLOTS = _number("HEADRACE_WORKER_SLOTS", min(max(os.cpu_count() or 2, 2),
 LEASE = timedelta(seconds=_number("HEADRACE_LEASE_SECONDS", 15, least=2, most=3600))
 DRAIN_SECONDS = _number("HEADRACE_DRAIN_SECONDS", 600, least=0, most=86400)
 SYNC_SECONDS = _number("HEADRACE_SYNC_SECONDS", 30, least=1, most=86400)
+TASK_MEMORY_MB = _number("HEADRACE_TASK_MEMORY_MB", 0, least=256, most=10_000_000)
+SPARK_URL = _url("HEADRACE_SPARK_URL", "sc", "spark")
+SPARK_JARS = os.environ.get("HEADRACE_SPARK_JARS", "").strip()
+SPARK_ABOVE_MB = _number("HEADRACE_SPARK_ABOVE_MB", 100_000, least=0, most=10**12)
 PROXIES = _number("HEADRACE_PROXIES", 0, least=0, most=10)
 
 DATABASES: dict[str, Any] = {

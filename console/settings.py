@@ -141,6 +141,7 @@ SCHEDULER_LOOPS: dict[str, dict[str, float]] = {
     "triggers": {"runs.triggers.automation.start_eager_runs": 1, "runs.backfills.feeding.feed_backfills": 2},
     "plans": {"runs.schedules.ticking.read_plans_ahead": 5},
     "rescue": {"runs.rescue.rescue_lost_attempts": 1},
+    "lakes": {"runs.upkeep.sweep_lakes_once_settled": 3600},
     "upkeep": {
         "pipelines.actions.sync_all": SYNC_SECONDS,
         "runs.sweeps.clear_old_parameter_values": 3600,

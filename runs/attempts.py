@@ -16,6 +16,7 @@ from pipelines.spec.retries import wait_before_retry
 from runs import dispatch, progress
 from runs.graphs import graph_of
 from runs.models import Attempt, LogLine, Process, Run, Task
+from runs.quality import record_checks
 from runs.states import UNFINISHED_TASKS, AttemptStatus, Cause, RunStatus, Stop, TaskStatus
 
 MAX_PLATFORM_RETRIES = 3
@@ -99,6 +100,7 @@ def record(attempt: Attempt, outcome: Outcome, log: Sequence[LogLine] = (), *, n
     running.update(
         **outcome.model_dump(include=_FIGURES - unmeasured), **ending, finished_at=now, lease_expires_at=None
     )
+    record_checks(attempt, outcome)
     status, error_class = ending["status"], ending.get("error_class", "")
     if status == AttemptStatus.SUCCEEDED:
         progress.end_task(run, attempt.task, TaskStatus.SUCCEEDED, now=now)
@@ -120,6 +122,7 @@ def _ending(outcome: Outcome, stop: str) -> dict[str, Any]:
             "status": AttemptStatus.SUCCEEDED,
             "rows": receipt.rows,
             "commit_id": receipt.commit_id,
+            "quarantined_rows": receipt.findings.quarantined_rows if receipt.findings else None,
             "message": "",
         }
     if stop:

@@ -171,6 +171,7 @@ class Attempt(models.Model):
     cpu_core_seconds = models.FloatField(null=True)
     peak_memory_bytes = models.BigIntegerField(null=True)
     spill_bytes = models.BigIntegerField(null=True)
+    quarantined_rows = models.BigIntegerField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["task", "number"], name="one_attempt_per_number")]
@@ -191,6 +192,25 @@ class LogLine(models.Model):
 
     def __str__(self) -> str:
         return self.text
+
+
+class CheckResult(models.Model):
+    attempt = models.ForeignKey(Attempt, models.CASCADE, related_name="check_results")
+    name = models.TextField()
+    type = models.CharField(max_length=40)
+    severity = models.CharField(max_length=10)  # error or warn
+    passed = models.BooleanField()
+    figure = models.FloatField(null=True)
+    summary = models.TextField()
+    # Some of the failing rows. They are a table's data, and are shown only to those who may read it.
+    sample_columns = models.JSONField(default=list)
+    sample_rows = models.JSONField(default=list)
+
+    class Meta:
+        ordering = ["pk"]  # as declared
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class PartitionResult(models.Model):

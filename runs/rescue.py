@@ -28,7 +28,8 @@ def settle(attempt: Attempt, outcome: Outcome) -> Outcome:
     from pipelines.plane import lakehouse  # slow to import
 
     task = attempt.task
-    if receipt := lakehouse.settle(lake_of(task.run.environment), task.name, str(task.pk)):
+    lake = lake_of(task.run.environment)
+    if receipt := lakehouse.settle(lake, task.name, str(task.pk), task.run.plan.format):
         return outcome.model_copy(update={"status": "succeeded", "receipt": receipt})
     return outcome
 

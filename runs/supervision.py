@@ -16,6 +16,7 @@ from pipelines.plane.orders import BoundValue, Lease, Outcome, PartitionOrder, T
 from pipelines.plane.runner import Runner
 from pipelines.spec.partitions import partitions_of
 from runs import attempts, rescue
+from runs.compute import compute_here
 from runs.graphs import graph_of
 from runs.models import Attempt, LogLine, Run
 from runs.states import Stop
@@ -119,6 +120,9 @@ def order_for(attempt: Attempt) -> TaskOrder:
         format=run.plan.format,
         engine_pin=run.plan.engine,
         partition=_partition(run),
+        run_started_at=run.started_at,
+        on_quality_failure=run.plan.on_quality_failure,
+        compute=compute_here(),
     )
 
 

@@ -3,7 +3,7 @@
 Each function raises LakeUnavailable if the catalog stays locked or out of reach.
 """
 
-from pipelines.plane import data_files, evolution
+from pipelines.plane import data_files, evolution, quarantine
 from pipelines.plane.failures import ChangeRefused, LakeUnavailable, TableDamaged
 from pipelines.plane.formats import open_catalog
 from pipelines.plane.formats.contract import TableVersion
@@ -27,11 +27,12 @@ __all__ = [
 ]
 
 
-def settle(lake: Lake, table_name: str, task_id: str) -> Receipt | None:
+def settle(lake: Lake, table_name: str, task_id: str, format: str = "iceberg") -> Receipt | None:
     """Say whether a task's write landed. Revoke its lease first: then None means that it never will."""
 
+    catalog = open_catalog(lake, format)
+
     def find_or_fence() -> Receipt | None:
-        catalog = open_catalog(lake)
         try:
             table = catalog.load(table_name)
         except TableDamaged:
@@ -43,7 +44,10 @@ def settle(lake: Lake, table_name: str, task_id: str) -> Receipt | None:
         table.fence()
         return None
 
-    return until_decided(find_or_fence)
+    receipt = until_decided(find_or_fence)
+    if receipt:
+        quarantine.publish(catalog, table_name, task_id, receipt)
+    return receipt
 
 
 def reconcile(lake: Lake, plan: TablePlan) -> tuple[str, ...]:

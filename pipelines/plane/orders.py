@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from pipelines.spec.plans import AssetPlan, Column, Frozen, ParameterType
+from pipelines.spec.plans import AssetPlan, Column, Frozen, ParameterType, QualityPolicy
 
 
 class S3Access(Frozen):
@@ -50,6 +50,17 @@ class PartitionOrder(Frozen):
     end: datetime | None = None
 
 
+class Compute(Frozen):
+    """What a worker has to run tasks with."""
+
+    memory_limit_mb: int = 0  # for one task's engine; 0 leaves it to the engine
+    has_spark: bool = False
+    spark_url: str = Field("", repr=False)  # sc:// or spark://; empty for a local session
+    spark_jars: str = ""  # a folder; empty to fetch them from Maven Central
+    jar_cache: str = ""  # where fetched jars are kept
+    spark_above_bytes: int = 0  # of input, past which Spark is preferred; 0 is never
+
+
 class TaskOrder(Frozen):
     lake: Lake
     task_id: str  # the commit's marker: the same for every attempt of the task
@@ -61,6 +72,9 @@ class TaskOrder(Frozen):
     format: str = "iceberg"
     engine_pin: str = ""
     partition: PartitionOrder | None = None
+    run_started_at: datetime | None = None
+    on_quality_failure: QualityPolicy = "block_all"
+    compute: Compute = Compute()
 
 
 class Lease(Frozen):
@@ -70,11 +84,32 @@ class Lease(Frozen):
     finished_tasks: tuple[str, ...] = ()  # of the markers on the table, those that may now be pruned
 
 
+class CheckResult(Frozen):
+    name: str
+    type: str
+    severity: str
+    passed: bool
+    figure: float | None  # failing rows, the newest row's age in seconds, or the stability index
+    summary: str  # the figure in words
+    sample_columns: tuple[str, ...] = ()
+    sample_rows: tuple[tuple[str | None, ...], ...] = ()
+
+
+class Findings(Frozen):
+    """What a task's checks found. It travels in the commit's marker, and so holds no rows."""
+
+    checks: tuple[CheckResult, ...] = ()
+    quarantined_rows: int = 0
+    # Their files, each with its rows and bytes, which join the quarantine table once the commit has landed.
+    quarantine_files: tuple[tuple[str, int, int], ...] = ()
+
+
 class Receipt(Frozen):
     """Proof that a task's write landed."""
 
     rows: int
     commit_id: str
+    findings: Findings | None = None
 
 
 class Outcome(Frozen):
@@ -90,6 +125,7 @@ class Outcome(Frozen):
     sql_line: int | None = None  # counted from the statement's first line
     engine: str = ""
     engine_reason: str = ""
+    checks: tuple[CheckResult, ...] = ()
     bytes_scanned: int | None = None
     bytes_written: int | None = None
     cpu_core_seconds: float | None = None

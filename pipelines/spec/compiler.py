@@ -50,6 +50,7 @@ def compile_project(
         if isinstance(resource, Pipeline) and resource.spec
     ]
     locations = _written_tables(pipelines, report)
+    project.written_formats = {asset.name: each.format for each in pipelines for asset in each.spec.assets}
     if not project.is_quick_start or len(pipelines) == len(names["Pipeline"]):
         # An asset with no Table is reported where it is declared, not again wherever it is read.
         project.readable = {*names["Table"], *locations}

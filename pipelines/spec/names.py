@@ -11,10 +11,25 @@ RESERVED_LAYERS = frozenset({"main", "temp", "system", "memory", "information_sc
 RESERVED_SCHEMAS = frozenset({"main", "information_schema", "pg_catalog"})
 
 
+_QUARANTINE = "_quarantine_"
+_VOLUME = "volume://"
+
+
 def is_table_name(name: str) -> bool:
     """Whether `name` is layer.table or layer.schema.table."""
     levels = name.split(".")
     return len(levels) in (2, 3) and all(LEVEL.fullmatch(level) for level in levels)
+
+
+def quarantine_of(table: str) -> str:
+    """No declared name starts with an underscore, so this is never a user's table."""
+    place, _, name = table.rpartition(".")
+    return f"{place}.{_QUARANTINE}{name}"
+
+
+def volume_of(path: str) -> str:
+    """The volume in a `volume://name/…` path. Empty for any other path."""
+    return path.removeprefix(_VOLUME).partition("/")[0] if path.startswith(_VOLUME) else ""
 
 
 def layer_of(name: str) -> str:

@@ -10,6 +10,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 ParameterType = Literal["string", "integer", "decimal", "boolean", "date", "timestamp", "enum"]
+QualityPolicy = Literal["block_all", "publish_passing_quarantine_failing", "publish_all_and_alert"]
 FileRole = Literal["design", "flow", "sql", "python", "scala", "other"]
 
 
@@ -63,6 +64,31 @@ class Parameter(Frozen):
     values: tuple[str, ...] = ()
 
 
+class CheckPlan(Frozen):
+    name: str  # as declared, or made from its type and columns
+    type: str
+    severity: Literal["error", "warn"] = "error"
+    columns: tuple[str, ...] = ()
+    min: str | None = None
+    max: str | None = None
+    referenced_table: str = ""
+    referenced_column: str = ""
+    max_age: timedelta | None = None
+    max_shift: float | None = None
+    sql: str = ""
+
+
+class CodePlan(Frozen):
+    """What a Python step declares. The tables that it may read are its asset's `reads`."""
+
+    file: str  # relative to the pipeline's folder
+    source: str
+    connections: tuple[str, ...] = ()
+    retry_safe: bool = False
+    deterministic: bool = False
+    runtime: Literal["function", "pod"] = "function"
+
+
 class AssetPlan(Frozen):
     name: str
     sql: str
@@ -76,6 +102,12 @@ class AssetPlan(Frozen):
     timeout: timedelta = timedelta(hours=1)
     retries: RetryPolicy = RetryPolicy()
     table: TablePlan | None = None  # None in quick-start mode, where the result decides the columns
+    dialect: str = "duckdb"  # of `sql`, and of the checks' expressions
+    order_by: str = ""
+    delete_column: str = ""
+    checks: tuple[CheckPlan, ...] = ()
+    volumes: tuple[str, ...] = ()  # every volume that it reads
+    code: CodePlan | None = None  # for a Python step, whose `sql` is empty
 
 
 class ListedFile(Frozen):
@@ -153,6 +185,9 @@ class PipelinePlan(Frozen):
     partitions: PartitionsPlan | None = None
     automation: AutomationPlan | None = None
     webhooks: tuple[WebhookPlan, ...] = ()
+    on_quality_failure: QualityPolicy = "block_all"
+    drift_policy: str = "report"
+    monthly_budget_usd: float | None = None  # None is no cap; 0 is a cap
 
     @property
     def partitioning(self) -> str:

@@ -1,5 +1,6 @@
 """Which engine may do what to a table of each format."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 FORMATS = ("iceberg", "hudi", "ducklake")
@@ -51,17 +52,52 @@ class NoRoute(ValueError):
     """No rule permits the request. The message names the rule that fired, if one did."""
 
 
-def choose_engine(format: str, operation_class: str, pin: str = "") -> Route:
-    for rule in RULES:
-        if rule.format == format and operation_class in rule.operation_classes:
-            break
-    else:
-        raise NoRoute(f"No routing rule covers {operation_class} on {format}.")
+@dataclass(frozen=True)
+class Size:
+    """How much a task reads, and how much is too much for one machine."""
+
+    input_bytes: int
+    spark_above_bytes: int
+
+
+def choose_engine(
+    format: str,
+    operation_class: str,
+    pin: str = "",
+    *,
+    reads: Mapping[str, str] | None = None,
+    size: Size | None = None,
+) -> Route:
+    """The rules narrow the engines down, then the pin chooses, then the size.
+
+    `reads` gives the format of each table read. Give `size` only where Spark could run the task.
+    """
+    rule = _rule_for(format, operation_class)
     if pin and pin not in rule.engines:
         raise NoRoute(f"Rule {rule.name} does not permit {pin} for {operation_class}: {rule.reason}.")
-    engine = pin or rule.engines[0]
+    engines = rule.engines
+    for table, table_format in (reads or {}).items():
+        reading = _rule_for(table_format, "SELECT")
+        left = tuple(engine for engine in engines if engine in reading.engines)
+        if not left or (pin and pin not in left):
+            engine = pin or engines[0]
+            raise NoRoute(f"Rule {reading.name} does not permit {engine} to read {table}: {reading.reason}.")
+        if left != engines:
+            engines, rule = left, reading
     if pin:
-        why = f"the pipeline pins {pin}"
+        engine, why = pin, f"the pipeline pins {pin}"
+    elif len(engines) == 1:
+        engine, why = engines[0], "there is no other choice"
+    elif size and size.input_bytes > size.spark_above_bytes:
+        read, most = (f"{count / 1e6:,.1f} MB" for count in (size.input_bytes, size.spark_above_bytes))
+        engine, why = "spark", f"the input of {read} is over the {most} past which spark is preferred"
     else:
-        why = f"{engine} is preferred" if len(rule.engines) > 1 else "there is no other choice"
+        engine, why = engines[0], f"{engines[0]} is preferred"
     return Route(engine, rule.name, f"Rule {rule.name}: {rule.reason}, and {why}.")
+
+
+def _rule_for(format: str, operation_class: str) -> RoutingRule:
+    for rule in RULES:
+        if rule.format == format and operation_class in rule.operation_classes:
+            return rule
+    raise NoRoute(f"No routing rule covers {operation_class} on {format}.")

@@ -1,10 +1,10 @@
 """What a format offers to the commit protocol and to the engines."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
-from pipelines.plane.orders import Receipt, TableState
+from pipelines.plane.orders import Findings, Receipt, TableState
 from pipelines.plane.storage import Storage
 from pipelines.spec.plans import Column, TablePlan
 
@@ -37,6 +37,23 @@ class Scan:
     size_bytes: int
     # Set when the files alone are not the rows, as when another tool has recorded deletes beside them.
     metadata_url: str = ""
+    format: str = "iceberg"
+    version_url: str = ""  # Iceberg's metadata file for this version
+    is_partial: bool = False  # some of the version's files are left out
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the files are the rows, so that each can be read, and replaced, by itself."""
+        return not self.metadata_url
+
+    def only(self, urls: Collection[str]) -> "Scan":
+        """These of a plain scan's files. Its rows and size are then estimates."""
+        kept = tuple(url for url in self.file_urls if url in urls)
+        if len(kept) == len(self.file_urls):
+            return self
+        share = len(kept) / len(self.file_urls)
+        rows, size_bytes = round(self.rows * share), round(self.size_bytes * share)
+        return replace(self, file_urls=kept, rows=rows, size_bytes=size_bytes, is_partial=True)
 
 
 @dataclass(frozen=True)
@@ -65,6 +82,7 @@ class Write:
     files: tuple[StagedFile, ...]
     replaces: bool  # whether the files take the place of all that the table holds
     removed_urls: frozenset[str] = frozenset()  # or of only these files
+    findings: Findings | None = None  # for the receipt
 
 
 class Conflict(Exception):
@@ -93,6 +111,9 @@ class TableVersion(Protocol):
     def scan(self, within: Slice | None = None) -> Scan:
         """With `within`, files that cannot hold such rows may be left out. Other rows are not."""
 
+    def files(self) -> Sequence[StagedFile]:
+        """Those that could be compacted: of a plain scan, and written under the present `partitionBy`."""
+
     def state(self) -> TableState: ...
 
     def may_hold_null(self, column: str) -> bool: ...
@@ -109,6 +130,9 @@ class TableVersion(Protocol):
 
     def write(self, write: Write, *, forget: tuple[str, ...]) -> Receipt:
         """Commit the files and the task's marker together, and drop the markers in `forget`."""
+
+    def compact(self, removed_urls: frozenset[str], files: Sequence[StagedFile]) -> None:
+        """Commit files that hold the very rows of those removed. It does not count as the last write."""
 
     def fence(self) -> None:
         """Change nothing, but make every commit that rests on this version fail."""
@@ -129,4 +153,13 @@ class Catalog(Protocol):
     def names(self) -> list[str]: ...
 
     def remove_retired_files(self, name: str, *, now: float) -> int:
-        """Delete files that no reader can still need, and say how many."""
+        """Delete files that no reader can still need, and say how many.
+
+        It is called after every write, and so must be quick when there are none.
+        """
+
+    def remove_orphan_files(self, name: str, *, older_than: float) -> int:
+        """Delete files from before that time that no commit ever named, and say how many.
+
+        It fences the table first, so that a stalled compaction cannot go on to commit them.
+        """

@@ -49,5 +49,9 @@ class Storage(ABC):
     def names_in(self, url: str) -> list[str]: ...
 
     @abstractmethod
+    def files_under(self, url: str) -> dict[str, float]:
+        """Every file at any depth, with when it was last written."""
+
+    @abstractmethod
     def delete(self, urls: Iterable[str]) -> None:
         """A file that is already gone is no error."""

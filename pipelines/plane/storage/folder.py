@@ -3,6 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from pipelines.plane.failures import LakeUnavailable
@@ -61,6 +62,14 @@ class FolderStorage(Storage):
                 return [entry.name for entry in entries]
         except FileNotFoundError:
             return []
+
+    def files_under(self, url: str) -> dict[str, float]:
+        found = {}
+        for path in self._path(url).rglob("*"):
+            with suppress(FileNotFoundError):  # a failed attempt takes its files away
+                if path.is_file():
+                    found[f"{_SCHEME}{path}"] = path.stat().st_mtime
+        return found
 
     def delete(self, urls: Iterable[str]) -> None:
         for url in urls:

@@ -53,6 +53,10 @@ class S3Storage(Storage):
             for entry in self._bucket.get_file_info(fs.FileSelector(_key(url), allow_not_found=True))
         ]
 
+    def files_under(self, url: str) -> dict[str, float]:
+        entries = self._bucket.get_file_info(fs.FileSelector(_key(url), allow_not_found=True, recursive=True))
+        return {f"{_SCHEME}{entry.path}": entry.mtime.timestamp() for entry in entries if entry.is_file}
+
     def delete(self, urls: Iterable[str]) -> None:
         for url in urls:
             with suppress(FileNotFoundError):

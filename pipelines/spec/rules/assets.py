@@ -9,12 +9,12 @@ from pipelines.spec.graph import find_cycles
 from pipelines.spec.materializations import MATERIALIZATIONS
 from pipelines.spec.names import reserved_level
 from pipelines.spec.plans import AssetPlan, RetryPolicy
-from pipelines.spec.rules.checks import check_checks
+from pipelines.spec.rules.checks import compile_checks
 from pipelines.spec.rules.keys import refuse_keys, require_keys, require_one_key
 from pipelines.spec.rules.scope import PipelineScope, refuse_repeats
 from pipelines.spec.rules.statements import check_sql
 from pipelines.spec.rules.steps import check_steps
-from pipelines.spec.rules.tables import check_column_type, check_comparable
+from pipelines.spec.rules.tables import TIME_TYPES, check_column_type, check_comparable
 from pipelines.spec.schema.asset import Asset, Retries
 
 _BODIES = ("sql", "sqlFile", "pythonFile", "load", "extract")
@@ -40,10 +40,11 @@ def compile_assets(pipeline: PipelineScope) -> tuple[AssetPlan, ...]:
         _check_write(asset, pipeline)
         _check_rule_ids(asset, report)
         check_steps(asset, pipeline)
-        check_checks(asset, pipeline.project)
+        checks, read_by_checks = compile_checks(asset, pipeline)
         sql = check_sql(asset, pipeline)
+        reads = read_by_checks | sql.reads
         waits_for = _declared_dependencies(asset, names, report)
-        for table, place in sql.reads.items():
+        for table, place in reads.items():
             if table in names and table != asset.name:
                 waits_for.setdefault(table, place)
         upstream[asset.name] = waits_for
@@ -56,7 +57,12 @@ def compile_assets(pipeline: PipelineScope) -> tuple[AssetPlan, ...]:
                 operation_class=_operation_class(asset, pipeline),
                 unique_key=asset.unique_key,
                 depends_on=tuple(waits_for),
-                reads=tuple(sql.reads),
+                reads=tuple(reads),
+                dialect=asset.dialect,
+                order_by=asset.order_by,
+                delete_column=asset.delete_column,
+                checks=checks,
+                volumes=sql.volumes,
                 rules=asset.rules,
                 retries=_compile_retries(asset.retries, report) if asset.retries else default_retries,
                 table=pipeline.project.tables.get(asset.name),
@@ -109,7 +115,11 @@ def _check_write(asset: Asset, pipeline: PipelineScope) -> None:
         refuse_keys(asset, ("orderBy",), circumstance, report)
     if word != "scd1":
         refuse_keys(asset, ("deleteColumn",), circumstance, report)
+    elif asset.delete_column in (*asset.unique_key, asset.order_by) and asset.delete_column:
+        message = f"{asset.delete_column} cannot both mark a row as deleted and key or order the rows."
+        report.error(asset.at("deleteColumn"), "column-unsuitable", message, "Name a true-or-false column.")
     if word == "scd2":
+        check_column_type(asset.name, asset.order_by, TIME_TYPES, asset.at("orderBy"), project)
         for column in ("valid_from", "valid_to"):
             check_column_type(
                 asset.name, column, ("timestamptz", "timestamp"), asset.at("materialization"), project

@@ -1,23 +1,31 @@
 """SQL written as one expression: a check's condition, a load's filter or script, a row policy."""
 
+from pipelines.spec.dialects import inspect
 from pipelines.spec.documents import Text
-from pipelines.spec.guard import StatementRefused, inspect_statement
+from pipelines.spec.guard import Statement, StatementRefused
 from pipelines.spec.rules.scope import ProjectScope
 from pipelines.spec.schema.shape import Shape
 
 _OPENING = "SELECT ("
 
 
-def check_expression(shape: Shape, key: str, project: ProjectScope) -> None:
+def as_statement(expression: str) -> str:
+    # The line break ends a trailing comment, which would swallow the bracket.
+    return f"{_OPENING}{expression}\n)"
+
+
+def check_expression(
+    shape: Shape, key: str, project: ProjectScope, dialect: str = "duckdb"
+) -> Statement | None:
     expression = shape.block.get(key)
     if not isinstance(expression, Text) or not expression:
-        return
+        return None
     try:
-        # The line break ends a trailing comment, which would swallow the bracket.
-        statement = inspect_statement(f"{_OPENING}{expression}\n)")
+        statement = inspect(as_statement(expression), dialect)
     except StatementRefused as refusal:
         place = expression.place_of(max(refusal.position - len(_OPENING), 0))
         project.report.error(place, refusal.rule, refusal.message, refusal.remedy)
-        return
+        return None
     for table in statement.tables:
-        project.check_table(table.name, expression.place_of(table.position - len(_OPENING)))
+        project.check_table(table.name, expression.place_of(max(table.position - len(_OPENING), 0)))
+    return statement

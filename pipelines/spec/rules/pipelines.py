@@ -7,7 +7,7 @@ from pipelines.spec.listing import DESIGN_DOC, FileUse, clean_path, list_folder
 from pipelines.spec.plans import AssetPlan, PipelinePlan
 from pipelines.spec.rules.assets import compile_assets
 from pipelines.spec.rules.parameters import compile_parameters
-from pipelines.spec.rules.routing import check_pins, check_routing, report_missing_format
+from pipelines.spec.rules.routing import check_formats_read, check_pins, check_routing, report_missing_format
 from pipelines.spec.rules.scope import PipelineScope, refuse_repeats
 from pipelines.spec.rules.starts import compile_automation, compile_partitions, compile_schedule
 from pipelines.spec.rules.triggers import compile_webhooks
@@ -23,6 +23,7 @@ def compile_pipeline(pipeline: PipelineScope) -> PipelinePlan:
     if spec.routing:
         check_routing(spec.routing, report)
         check_pins(spec.routing, {asset.operation_class for asset in assets} - {""}, report)
+        check_formats_read(spec.routing, assets, pipeline.project)
     elif not spec.wrote("routing"):
         report_missing_format(spec.at("routing"), report)
     uses = [FileUse(asset.name, asset.sql_file or "", asset.flow or "") for asset in spec.assets]
@@ -52,6 +53,9 @@ def compile_pipeline(pipeline: PipelineScope) -> PipelinePlan:
         partitions=compile_partitions(pipeline),
         automation=compile_automation(pipeline, sources),
         webhooks=compile_webhooks(pipeline, parameters),
+        on_quality_failure=spec.on_quality_failure,
+        drift_policy=spec.drift_policy,
+        monthly_budget_usd=spec.budget.monthly_usd if spec.budget else None,
     )
 
 

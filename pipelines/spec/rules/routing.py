@@ -1,10 +1,12 @@
 """The `routing` block of a pipeline or a table."""
 
 import re
+from collections.abc import Sequence
 
 from pipelines.spec.findings import Place, Report
+from pipelines.spec.plans import AssetPlan
 from pipelines.spec.routing import FORMATS, NoRoute, choose_engine
-from pipelines.spec.rules.scope import refuse_repeats
+from pipelines.spec.rules.scope import ProjectScope, refuse_repeats
 from pipelines.spec.schema.common import Routing
 from pipelines.spec.trains import SUPPORTED_TRAINS, TRAINS
 
@@ -31,6 +33,21 @@ def check_pins(routing: Routing, operation_classes: set[str], report: Report) ->
             report.error(routing.at("engine"), "engine-not-permitted", str(error), "Remove the engine pin.")
     if routing.train:
         _check_train(routing, engines, report)
+
+
+def check_formats_read(routing: Routing, assets: Sequence[AssetPlan], project: ProjectScope) -> None:
+    for asset in assets if routing.format else ():
+        formats = {name: format for name in asset.reads if (format := project.format_of(name))}
+        try:
+            choose_engine(routing.format, asset.operation_class, routing.engine)
+        except NoRoute:
+            continue  # `check_pins` says why
+        try:
+            choose_engine(routing.format, asset.operation_class, routing.engine, reads=formats)
+        except NoRoute as error:
+            place = routing.at("engine" if routing.engine else "format")
+            remedy = "Copy the table to Iceberg in a pipeline of its own, or remove an engine pin."
+            project.report.error(place, "engine-not-permitted", f"{asset.name}: {error}", remedy)
 
 
 def _check_train(routing: Routing, engines: set[str], report: Report) -> None:

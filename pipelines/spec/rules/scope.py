@@ -17,12 +17,16 @@ class ProjectScope:
     names: Mapping[str, Collection[str]]  # of each kind, including those whose files are broken
     existing_formats: Mapping[str, str]
     tables: dict[str, TablePlan] = field(default_factory=dict)  # those whose columns are all known
+    written_formats: dict[str, str] = field(default_factory=dict)  # of each table that an asset writes
     # Every table that may be read. None when a broken file leaves that open.
     readable: Collection[str] | None = None
 
     @property
     def is_quick_start(self) -> bool:
         return not self.names["Layer"]
+
+    def format_of(self, table: str) -> str:
+        return self.tables[table].format if table in self.tables else self.written_formats.get(table, "")
 
     def check_table(self, name: str, place: Place) -> None:
         if self.readable is None or name in self.readable:
@@ -61,7 +65,8 @@ class PipelineScope:
     spec: PipelineSpec
     labels: dict[str, str]
     folder: Mapping[str, bytes]
-    statements: dict[str, Statement] = field(default_factory=dict)  # those already inspected, by their text
+    # Those already inspected, by their text and dialect.
+    statements: dict[tuple[str, str], Statement] = field(default_factory=dict)
 
     @property
     def report(self) -> Report:

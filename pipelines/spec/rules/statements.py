@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import islice
 
+from pipelines.spec.dialects import inspect
 from pipelines.spec.documents import Text
 from pipelines.spec.findings import Place
-from pipelines.spec.guard import Reference, StatementRefused, inspect_statement
+from pipelines.spec.guard import Reference, StatementRefused
 from pipelines.spec.listing import clean_path, role_of
+from pipelines.spec.names import volume_of
 from pipelines.spec.rules.scope import PipelineScope
 from pipelines.spec.schema.asset import Asset
 
@@ -28,6 +30,7 @@ class AssetSql:
     text: str = ""
     file: str = ""
     reads: dict[str, Place] = field(default_factory=dict)  # each table, and where it is first named
+    volumes: tuple[str, ...] = ()
 
 
 def check_sql(asset: Asset, pipeline: PipelineScope) -> AssetSql:
@@ -36,8 +39,8 @@ def check_sql(asset: Asset, pipeline: PipelineScope) -> AssetSql:
         text = pipeline.read_text(path, asset.at("sqlFile")) if path else None
         if text is None:
             return AssetSql()
-        reads = _check_statement(text, lambda part: pipeline.place_in(path, part.line), asset, pipeline)
-        return AssetSql(text, path, reads)
+        checked = _check_statement(text, lambda part: pipeline.place_in(path, part.line), asset, pipeline)
+        return replace(checked, file=path)
     written = asset.block.get("sql")
     if not isinstance(written, Text):
         return AssetSql()
@@ -46,10 +49,7 @@ def check_sql(asset: Asset, pipeline: PipelineScope) -> AssetSql:
         pipeline.report.error(asset.at("sql"), "sql-is-a-path", message, f"Write sqlFile: {written.strip()}.")
         return AssetSql()
     _check_comments(written, pipeline)
-    text = str(written)
-    return AssetSql(
-        text, "", _check_statement(text, lambda part: written.place_of(part.position), asset, pipeline)
-    )
+    return _check_statement(str(written), lambda part: written.place_of(part.position), asset, pipeline)
 
 
 def check_path(asset: Asset, key: str, written: str, pipeline: PipelineScope) -> str:
@@ -76,29 +76,31 @@ def _check_comments(sql: Text, pipeline: PipelineScope) -> None:
             pipeline.report.error(place, "sql-folded-comment", message, "Write the statement below sql: |.")
 
 
-def _check_statement(sql: str, locate: Locate, asset: Asset, pipeline: PipelineScope) -> dict[str, Place]:
-    if asset.dialect != "duckdb":
-        return {}  # the guard reads DuckDB SQL only, and would blame what is right in another dialect
+def _check_statement(sql: str, locate: Locate, asset: Asset, pipeline: PipelineScope) -> AssetSql:
     try:
-        statement = pipeline.statements.get(sql) or inspect_statement(sql)
+        statement = pipeline.statements.get((sql, asset.dialect)) or inspect(sql, asset.dialect)
     except StatementRefused as refusal:
         remedy = refusal.remedy
         if refusal.rule == "sql-syntax" and "{{" in sql:
             remedy = "Templates are not expanded: name a table directly, and read a value with getvariable."
         pipeline.report.error(locate(refusal), refusal.rule, refusal.message, remedy)
-        return {}
-    pipeline.statements[sql] = statement
+        return AssetSql(sql)
+    pipeline.statements[sql, asset.dialect] = statement
     for variable in statement.variables:
-        _check_variable(variable.name, locate(variable), pipeline)
+        check_variable(variable.name, locate(variable), pipeline)
     for file in statement.files:
-        _check_file(file.name, locate(file), pipeline)
+        if volume := volume_of(file.name):
+            pipeline.project.check_resource("Volume", volume, locate(file))
+        else:
+            _check_file(file.name, locate(file), pipeline)
     reads = {table.name: locate(table) for table in statement.tables}
     for name, place in reads.items():
         pipeline.project.check_table(name, place)
-    return reads
+    volumes = dict.fromkeys(filter(None, (volume_of(file.name) for file in statement.files)))
+    return AssetSql(sql, reads=reads, volumes=tuple(volumes))
 
 
-def _check_variable(name: str, place: Place, pipeline: PipelineScope) -> None:
+def check_variable(name: str, place: Place, pipeline: PipelineScope) -> None:
     report, partitions = pipeline.report, pipeline.spec.partitions
     known = [*(parameter.name for parameter in pipeline.spec.parameters), *RUN_VARIABLES]
     if partitions:

@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Annotated, get_args
 
 from pipelines.spec.parameters import MAX_DECIMAL_SCALE, MAX_STRING_LENGTH
-from pipelines.spec.plans import ParameterType
+from pipelines.spec.plans import ParameterType, QualityPolicy
 from pipelines.spec.schema.asset import Asset, Retries
 from pipelines.spec.schema.common import ParameterSource, Resource, Routing
 from pipelines.spec.schema.scalars import (
@@ -24,7 +24,7 @@ from pipelines.spec.schema.scalars import (
 )
 from pipelines.spec.schema.shape import Shape
 
-QUALITY_POLICIES = ("block_all", "publish_passing_quarantine_failing", "publish_all_and_alert")
+QUALITY_POLICIES = get_args(QualityPolicy)
 
 ParameterName = Annotated[
     str,
@@ -138,7 +138,7 @@ class PipelineSpec(Shape):
     retries: Retries | None = None
     run_timeout: PositiveDuration = timedelta(hours=24)
     queue_timeout: PositiveDuration = timedelta(hours=24)
-    on_quality_failure: Annotated[str, one_of(QUALITY_POLICIES)] = "block_all"
+    on_quality_failure: Annotated[QualityPolicy, one_of(QUALITY_POLICIES)] = "block_all"
     drift_policy: Annotated[str, one_of(("report", "correct"))] = "report"
     partitions: Partitions | None = None
     parameters: tuple[ParameterDeclaration, ...] = ()

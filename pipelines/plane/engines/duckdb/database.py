@@ -18,7 +18,9 @@ from pipelines.spec.column_types import parse_type
 class Database:
     """For one thread at a time. Its settings are a second line of defence: the guard is the first."""
 
-    def __init__(self, storage: Storage, scratch: Path, *, reads_metadata: bool) -> None:
+    def __init__(
+        self, storage: Storage, scratch: Path, *, reads_metadata: bool, memory_limit_mb: int = 0
+    ) -> None:
         self._storage = storage
         self._views: dict[tuple[str, ...], str] = {}
         self._connection = duckdb.connect(
@@ -33,6 +35,8 @@ class Database:
                 "temp_directory": str(scratch / f"spill-{id(self)}"),
             }
         )
+        if memory_limit_mb:
+            self._connection.execute(f"SET memory_limit = '{memory_limit_mb:d}MB'")
         # Loading takes longer than most tasks do, so it is done only for a table that needs it.
         if reads_metadata:
             self._load("avro")
@@ -63,12 +67,13 @@ class Database:
             self._define_view(path, self.select(scan))
         return self._connection.cursor()
 
-    def select(self, scan: Scan) -> str:
-        """A statement that reads the scan's rows."""
+    def select(self, scan: Scan, *, file_column: str = "") -> str:
+        """A statement that reads the scan's rows. A plain scan's can have their file's address too."""
         if scan.metadata_url:
             return f"SELECT * FROM iceberg_scan({literal(self._storage.address(scan.metadata_url))})"
         types = {column.name: type_name(parse_type(column.type)) for column in scan.layout.plan.columns}
         if not scan.file_urls:
+            types |= {file_column: "VARCHAR"} if file_column else {}
             nulls = ", ".join(f"NULL::{kind} AS {identifier(name)}" for name, kind in types.items())
             return f"SELECT {nulls} WHERE false"
         # Columns are found by id, so that files written before a column was added or widened still read.
@@ -78,10 +83,11 @@ class Database:
             for name, kind in types.items()
         )
         paths = ", ".join(literal(self._storage.address(url)) for url in scan.file_urls)
+        filename = f", filename = {literal(file_column)}" if file_column else ""
         # Given a schema, DuckDB plans without opening a file: untold, it would hash a join's larger side.
         return (
             f"SELECT * FROM read_parquet([{paths}], schema = MAP {{{schema}}}, "
-            f"explicit_cardinality = {scan.rows}, hive_partitioning = false)"
+            f"explicit_cardinality = {scan.rows}, hive_partitioning = false{filename})"
         )
 
     def close(self) -> None:
