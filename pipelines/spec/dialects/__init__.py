@@ -18,7 +18,9 @@ def to_duckdb(sql: str, dialect: str, columns: Mapping[str, Sequence[Column]] | 
     """`columns` are those of each table that it reads."""
     if dialect == "duckdb":
         return sql
-    raise NotImplementedError
+    import sqlglot
+
+    return sqlglot.parse_one(sql, read=dialect).sql("duckdb")
 
 
 def to_spark(
@@ -33,4 +35,18 @@ def to_spark(
 
     `variables` gives each variable's column type.
     """
-    raise NotImplementedError
+    import sqlglot
+    from sqlglot import exp
+
+    tree = sqlglot.parse_one(to_duckdb(sql, dialect, columns), read="duckdb")
+    for column in tree.find_all(exp.Column):
+        column.set("db", None)
+        column.set("catalog", None)
+    for table in list(tree.find_all(exp.Table)):
+        if view := views.get(".".join(part.name.lower() for part in table.parts)):
+            alias = table.args.get("alias") or exp.TableAlias(this=table.this)
+            table.replace(exp.Table(this=exp.to_identifier(view), alias=alias))
+    for call in list(tree.find_all(exp.Anonymous)):
+        if call.name.lower() == "getvariable":
+            call.replace(exp.Placeholder(this=call.expressions[0].name.lower()))
+    return tree.sql("spark")
