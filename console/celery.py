@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 from celery import Celery, Task
@@ -10,6 +11,7 @@ from django.conf import settings
 from django.db import close_old_connections
 
 from console import broker
+from console.doorbell import ANY_WORKER
 from console.duties import DATABASE_TROUBLE
 
 logger = logging.getLogger(__name__)
@@ -38,7 +40,7 @@ app.conf.update(
     broker_connection_retry_on_startup=True,
     worker_enable_prefetch_count_reduction=False,
     worker_cancel_long_running_tasks_on_connection_loss=False,
-    task_default_queue="headrace",
+    task_default_queue=ANY_WORKER,
     task_ignore_result=True,
     # Together these keep a busy worker from reserving work that an idle one could do.
     task_acks_late=True,
@@ -51,9 +53,10 @@ app.conf.update(
 class Consumer:
     """Celery's worker on a thread, which leaves the main thread and its signals to the command."""
 
-    def __init__(self, slots: int) -> None:
+    def __init__(self, slots: int, queues: Sequence[str]) -> None:
         controller = app.WorkController(
             concurrency=slots,
+            queues=[ANY_WORKER, *queues],
             pool_cls="threads",
             without_gossip=True,
             without_heartbeat=True,

@@ -101,6 +101,7 @@ if LAKE_URL.startswith("s3://") and not (S3["access_key_id"] and S3["secret_acce
 PLANE = (
     "embedded" if IS_EMBEDDED else _read("HEADRACE_PLANE", _name, "default", "a word of up to 63 characters")
 )
+TRAIN = os.environ.get("HEADRACE_TRAIN", "").strip()  # checked by `runs.compute`, which knows the trains
 WORKER_SLOTS = _number("HEADRACE_WORKER_SLOTS", min(max(os.cpu_count() or 2, 2), 4), least=1, most=256)
 LEASE = timedelta(seconds=_number("HEADRACE_LEASE_SECONDS", 15, least=2, most=3600))
 DRAIN_SECONDS = _number("HEADRACE_DRAIN_SECONDS", 600, least=0, most=86400)

@@ -13,13 +13,15 @@ from console import home_lock
 
 logger = logging.getLogger(__name__)
 
+ANY_WORKER = "headrace:any"  # the queue that every worker reads
+
 _QUIET_SECONDS = 1.0
 _quiet_until = 0.0
 
 
-def ring(task_name: str, row_id: int) -> None:
+def ring(task_name: str, row_id: int, queue: str = ANY_WORKER) -> None:
     """Send the task once the current transaction has committed."""
-    transaction.on_commit(partial(_send, task_name, row_id), robust=True)
+    transaction.on_commit(partial(_send, task_name, row_id, queue), robust=True)
 
 
 def listen(bell: socket.socket) -> None:
@@ -28,19 +30,19 @@ def listen(bell: socket.socket) -> None:
         _send(*json.loads(bell.recv(1024)))
 
 
-def _send(task_name: str, row_id: int) -> None:
+def _send(task_name: str, row_id: int, queue: str = ANY_WORKER) -> None:
     if not settings.IS_EMBEDDED or home_lock.is_ours():
-        _send_to_broker(task_name, row_id)
+        _send_to_broker(task_name, row_id, queue)
     elif (holder := home_lock.holder()) and holder.bell:
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
             sender.settimeout(0.2)
             try:
-                sender.sendto(json.dumps([task_name, row_id]).encode(), holder.bell)
+                sender.sendto(json.dumps([task_name, row_id, queue]).encode(), holder.bell)
             except OSError as error:
                 logger.info("Nobody answered the doorbell: %s", error)
 
 
-def _send_to_broker(task_name: str, row_id: int) -> None:
+def _send_to_broker(task_name: str, row_id: int, queue: str) -> None:
     global _quiet_until
     # Slow to import, and most commands never need them.
     from kombu.exceptions import OperationalError
@@ -50,7 +52,7 @@ def _send_to_broker(task_name: str, row_id: int) -> None:
     if time.monotonic() < _quiet_until:
         return
     try:
-        app.send_task(task_name, (row_id,))
+        app.send_task(task_name, (row_id,), queue=queue)
     except OperationalError as error:
         # Otherwise a run of a hundred tasks would wait out a hundred timeouts before it got its answer.
         _quiet_until = time.monotonic() + _QUIET_SECONDS

@@ -12,10 +12,12 @@ from django.db.models.functions import Now
 
 from console.text import storable
 from pipelines.plane.orders import Lease, Outcome
+from pipelines.spec.plans import RetryPolicy
 from pipelines.spec.retries import wait_before_retry
-from runs import dispatch, progress
+from runs import dispatch, progress, retry_safety, stranding
 from runs.graphs import graph_of
-from runs.models import Attempt, LogLine, Process, Run, Task
+from runs.models import Attempt, LogLine, Process, Task
+from runs.needs import needs_of
 from runs.quality import record_checks
 from runs.states import UNFINISHED_TASKS, AttemptStatus, Cause, RunStatus, Stop, TaskStatus
 
@@ -39,19 +41,25 @@ _FIGURES = {
 
 
 def claim(attempt_id: int, worker: Process, *, only: Q, now: datetime) -> Attempt | None:
-    """The attempt, now this worker's; or None for a message that came twice or too late."""
+    """The attempt, now this worker's; or None for a message that came twice, late or to the wrong one."""
     queued = Attempt.objects.filter(pk=attempt_id, status=AttemptStatus.QUEUED)
     attempt = queued.filter(only).select_related("task").first()
     if attempt is None:
         return None
     with transaction.atomic():
         run = attempt.task.run = progress.lock_run(attempt.task.run_id)
+        needs = needs_of(run.version_id, attempt.task.name)
+        if not needs.are_met_by(worker):
+            dispatch.forward(attempt, needs)
+            return None
         lease = Now() + settings.LEASE
         if not queued.update(
             status=AttemptStatus.RUNNING, worker=worker.name, started_at=now, lease_expires_at=lease
         ):
             return None
         Task.objects.filter(pk=attempt.task_id).update(status=TaskStatus.RUNNING)
+        if run.wait:
+            stranding.explain(run)
         if run.status == RunStatus.ADMITTED:
             run.change(
                 status=RunStatus.RUNNING,
@@ -105,11 +113,19 @@ def record(attempt: Attempt, outcome: Outcome, log: Sequence[LogLine] = (), *, n
     if status == AttemptStatus.SUCCEEDED:
         progress.end_task(run, attempt.task, TaskStatus.SUCCEEDED, now=now)
         return
-    LogLine.objects.create(attempt=attempt, at=now, level="error", text=ending["message"])
-    if run.is_stopping and error_class in _PLATFORM_FAULTS:
-        progress.end_task(run, attempt.task, TaskStatus.CANCELLED, now=now)
-    elif run.is_stopping or not _retry(run, attempt, error_class, now):
-        progress.end_task(run, attempt.task, TaskStatus(status), error_class, now=now)
+    task, message = attempt.task, ending["message"]
+    asset = graph_of(run.version_id).assets[task.name]
+    is_retried = not run.is_stopping and _has_earned_a_retry(task, asset.retries, error_class)
+    if is_retried and retry_safety.is_unsafe(asset):
+        is_retried, message = False, f"{message}\n{retry_safety.NOT_TRIED_AGAIN}"
+        Attempt.objects.filter(pk=attempt.pk).update(message=message)
+    LogLine.objects.create(attempt=attempt, at=now, level="error", text=message)
+    if is_retried:
+        _retry(task, asset.retries, error_class, now)
+    elif run.is_stopping and error_class in _PLATFORM_FAULTS:
+        progress.end_task(run, task, TaskStatus.CANCELLED, now=now)
+    else:
+        progress.end_task(run, task, TaskStatus(status), error_class, now=now)
 
 
 def _leased(attempt: Attempt) -> QuerySet[Attempt]:
@@ -136,21 +152,22 @@ def _ending(outcome: Outcome, stop: str) -> dict[str, Any]:
     }
 
 
-def _retry(run: Run, attempt: Attempt, error_class: str, now: datetime) -> bool:
-    task = attempt.task
+def _has_earned_a_retry(task: Task, policy: RetryPolicy, error_class: str) -> bool:
     if error_class in _PLATFORM_FAULTS:
         # An orderly shutdown says nothing against the task, so only lost workers are counted.
-        if task.attempts.filter(error_class=Stop.WORKER_LOST).count() > MAX_PLATFORM_RETRIES:
-            return False
+        return task.attempts.filter(error_class=Stop.WORKER_LOST).count() <= MAX_PLATFORM_RETRIES
+    return _spent(task) < policy.max_attempts and (error_class != Stop.TIMEOUT or policy.retry_on_timeout)
+
+
+def _retry(task: Task, policy: RetryPolicy, error_class: str, now: datetime) -> None:
+    if error_class in _PLATFORM_FAULTS:
         dispatch.queue_retry(task, Cause.PLATFORM_RETRY, now=now)
-        return True
-    policy = graph_of(run.version_id).assets[task.name].retries
-    spent = task.attempts.exclude(error_class__in=_PLATFORM_FAULTS).count()
-    if spent >= policy.max_attempts or (error_class == Stop.TIMEOUT and not policy.retry_on_timeout):
-        return False
-    if wait := wait_before_retry(policy, spent, random.Random()):
+    elif wait := wait_before_retry(policy, _spent(task), random.Random()):
         retrying = {"status": TaskStatus.RETRYING, "retry_at": now + wait, "error_class": error_class}
         Task.objects.filter(pk=task.pk).update(**retrying)
     else:
         dispatch.queue_retry(task, Cause.USER_RETRY, now=now)
-    return True
+
+
+def _spent(task: Task) -> int:
+    return task.attempts.exclude(error_class__in=_PLATFORM_FAULTS).count()

@@ -2,12 +2,13 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet
 
 from console import doorbell
 from console.duties import due_at
-from runs import processes
-from runs.models import Attempt, Task
+from runs import processes, stranding
+from runs.models import Attempt, Process, Task
+from runs.needs import Needs, broker_queues_of, needs_of
 from runs.states import AttemptStatus, Cause, TaskStatus
 
 EXECUTE_TASK = "runs.execute_attempt"
@@ -20,8 +21,15 @@ def queue_first_attempts(pending: QuerySet[Task], *, now: datetime) -> bool:
     """Queue those of these tasks that wait for nothing more, and say whether there were any."""
     in_order = pending.filter(unmet_dependencies=0).order_by("run__number", "position")
     ready = [
-        Attempt(task_id=task_id, number=1, cause=Cause.REPAIR if repaired_run else Cause.FIRST)
-        for task_id, repaired_run in in_order.values_list("pk", "run__parent")
+        Attempt(
+            task_id=task_id,
+            number=1,
+            cause=Cause.REPAIR if repaired_run else Cause.FIRST,
+            broker_queue=needs_of(version_id, name).broker_queue,
+        )
+        for task_id, name, version_id, repaired_run in in_order.values_list(
+            "pk", "name", "run__version", "run__parent"
+        )
     ]
     if ready:
         Task.objects.filter(pk__in=[attempt.task_id for attempt in ready]).update(status=TaskStatus.QUEUED)
@@ -31,16 +39,45 @@ def queue_first_attempts(pending: QuerySet[Task], *, now: datetime) -> bool:
 
 def queue_retry(task: Task, cause: Cause, *, now: datetime) -> None:
     Task.objects.filter(pk=task.pk).update(status=TaskStatus.QUEUED, retry_at=None, error_class="")
-    _queue([Attempt(task=task, number=task.attempts.count() + 1, cause=cause)], now)
+    queue = needs_of(task.run.version_id, task.name).broker_queue
+    _queue([Attempt(task=task, number=task.attempts.count() + 1, cause=cause, broker_queue=queue)], now)
+
+
+def forward(attempt: Attempt, needs: Needs) -> None:
+    """For a message that reached a worker that cannot take it, as one queued by an earlier version may."""
+    queued = Attempt.objects.filter(pk=attempt.pk, status=AttemptStatus.QUEUED)
+    if queued.update(broker_queue=needs.broker_queue):
+        doorbell.ring(EXECUTE_TASK, attempt.pk, needs.broker_queue)
 
 
 @due_at(Attempt.objects.filter(status=AttemptStatus.QUEUED), "resend_at")
 def resend_lost_messages(now: datetime) -> None:
-    """An attempt that stays queued while a slot is free has probably lost its message."""
+    """An attempt that stays queued while a worker for it has a free slot has probably lost its message."""
     overdue = Attempt.objects.filter(status=AttemptStatus.QUEUED, resend_at__lte=now)
-    if processes.live_slots() <= Attempt.objects.filter(status=AttemptStatus.RUNNING, stop="").count():
-        return  # all are busy, and repeats would only pile up in the broker
-    attempts = list(overdue.order_by("pk").only("queued_at")[:500])
+    running = Attempt.objects.filter(status=AttemptStatus.RUNNING, stop="")
+    busy = dict(running.values_list("worker").annotate(Count("pk")))
+    served, with_a_free_slot = set(), set()
+    for worker in processes.alive(Process.Role.WORKER):
+        served.update(broker_queues_of(worker))
+        if busy.get(worker.name, 0) < worker.slots:
+            with_a_free_slot.update(broker_queues_of(worker))
+    for queue in overdue.values_list("broker_queue", flat=True).distinct():
+        waiting = overdue.filter(broker_queue=queue)
+        stranding.mark(waiting, stranded=queue not in served, now=now)
+        if queue in with_a_free_slot:  # otherwise repeats would only pile up in the broker
+            _resend(waiting, queue, now)
+
+
+def resend_everything() -> None:
+    """For a broker that is known to be empty."""
+    queued = Attempt.objects.filter(status=AttemptStatus.QUEUED).order_by("pk")
+    for attempt_id, queue in queued.values_list("pk", "broker_queue"):
+        doorbell.ring(EXECUTE_TASK, attempt_id, queue)
+
+
+def _resend(overdue: QuerySet[Attempt], queue: str, now: datetime) -> None:
+    # A stranded one is put off only once it is marked otherwise, which a later sweep will do.
+    attempts = list(overdue.filter(is_stranded=False).order_by("pk").only("queued_at")[:500])
     if not attempts:
         return
     waited = now - attempts[-1].queued_at
@@ -48,18 +85,11 @@ def resend_lost_messages(now: datetime) -> None:
     for attempt in attempts:
         # One row at a time, so that this never holds one attempt's lock while it waits for another's.
         if overdue.filter(pk=attempt.pk).update(resend_at=resend_at):
-            doorbell.ring(EXECUTE_TASK, attempt.pk)
-
-
-def resend_everything() -> None:
-    """For a broker that is known to be empty."""
-    queued = Attempt.objects.filter(status=AttemptStatus.QUEUED).order_by("pk")
-    for attempt_id in queued.values_list("pk", flat=True):
-        doorbell.ring(EXECUTE_TASK, attempt_id)
+            doorbell.ring(EXECUTE_TASK, attempt.pk, queue)
 
 
 def _queue(attempts: list[Attempt], now: datetime) -> None:
     for attempt in attempts:
         attempt.queued_at, attempt.resend_at = now, now + _FIRST_RESEND
     for attempt in Attempt.objects.bulk_create(attempts):
-        doorbell.ring(EXECUTE_TASK, attempt.pk)
+        doorbell.ring(EXECUTE_TASK, attempt.pk, attempt.broker_queue)

@@ -12,8 +12,11 @@ from django.db.models import Q
 from console import doorbell
 from console.errors import FailedPrecondition
 from runs import dispatch, processes, rescue
-from runs.models import Process, Run
+from runs.models import Process, Run, Task
+from runs.needs import needs_of
+from runs.planes import remedy_for
 from runs.scheduler import Scheduler
+from runs.states import UNFINISHED, UNFINISHED_TASKS
 from runs.worker import Worker
 
 
@@ -49,8 +52,24 @@ def executing_only(run: Run) -> Iterator[None]:
     """With it go the earlier runs of its pipeline, which it would otherwise wait behind for ever."""
     only = Q(task__run__pipeline=run.pipeline_id, task__run__number__lte=run.number)
     worker = Worker(min(settings.WORKER_SLOTS, run.task_count), only=only)
+    _require_able(worker.process, run)
     with _executing(worker, Scheduler(["runs", "rescue"])):
         yield
+
+
+def _require_able(worker: Process, run: Run) -> None:
+    """It, or a run that it waits behind, may have been accepted by a process with other settings."""
+    numbers = Q(run__number__lte=run.number) if run.wait and run.wait["blocking_run_id"] else Q(run=run)
+    tasks = Task.objects.filter(numbers, run__pipeline=run.pipeline_id, run__status__in=UNFINISHED)
+    for number, version_id, name in tasks.filter(status__in=UNFINISHED_TASKS).values_list(
+        "run__number", "run__version", "name"
+    ):
+        needs = needs_of(version_id, name)
+        if not needs.are_met_by(worker):
+            raise FailedPrecondition(
+                f"{run} goes on waiting, because {name} in run #{number} needs a worker that "
+                f"{needs.in_words}. {remedy_for(needs)} Or cancel run #{number}."
+            )
 
 
 @contextmanager

@@ -21,6 +21,16 @@ from runs.states import (
     TriggerKind,
 )
 
+PLAIN_BROKER_QUEUE = "headrace"  # for SQL with no pin
+
+
+class Queue(models.TextChoices):
+    """The kinds of task that a worker may serve. A Python step's is its `runtime`."""
+
+    SQL = "sql"
+    FUNCTION = "function"
+    POD = "pod"
+
 
 class Run(models.Model):
     """A run, its tasks and their attempts change only while the run's row is locked."""
@@ -53,7 +63,7 @@ class Run(models.Model):
     idempotency_key = models.CharField(max_length=200, blank=True)
 
     status = models.CharField(max_length=20, choices=RunStatus, default=RunStatus.QUEUED)
-    wait = models.JSONField(null=True)  # a `gates.Wait`, while it is queued or held
+    wait = models.JSONField(null=True)  # a `gates.Wait`, while it is queued or held, or lacks a worker
     hold_id = models.CharField(max_length=36, blank=True)
     error_class = models.CharField(max_length=40, blank=True)
     cancel_class = models.CharField(max_length=40, choices=CancelClass, blank=True)
@@ -87,6 +97,12 @@ class Run(models.Model):
     @property
     def plan(self) -> PipelinePlan:
         return plan_of(self.version_id)
+
+    @property
+    def family(self) -> models.QuerySet["Run"]:
+        """The run that its line of repairs began with, and all of those repairs."""
+        root_id = self.root_id or self.pk
+        return Run.objects.filter(Q(pk=root_id) | Q(root=root_id))
 
     @property
     def is_finished(self) -> bool:
@@ -154,7 +170,9 @@ class Attempt(models.Model):
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
 
+    broker_queue = models.CharField(max_length=60, default=PLAIN_BROKER_QUEUE)  # that of its `needs.Needs`
     resend_at = models.DateTimeField()
+    is_stranded = models.BooleanField(default=False)  # while it is queued: no live worker could take it
     worker = models.CharField(max_length=200, blank=True)
     lease_expires_at = models.DateTimeField(null=True)  # by the database's clock
     stop = models.CharField(max_length=20, choices=Stop, blank=True)  # once set, the lease is revoked
@@ -250,8 +268,12 @@ class Materialization(models.Model):
         return self.asset
 
 
+def _only_sql() -> list[str]:
+    return [Queue.SQL.value]
+
+
 class Process(models.Model):
-    """A worker or a scheduler, for as long as it keeps saying that it is alive."""
+    """A worker or a scheduler. It is alive while it keeps saying so, and is remembered for a day after."""
 
     class Role(models.TextChoices):
         WORKER = "worker"
@@ -264,8 +286,10 @@ class Process(models.Model):
     plane_id = models.CharField(max_length=100, blank=True)
     engines = models.JSONField(default=list)
     train = models.CharField(max_length=20, blank=True)
+    queues = models.JSONField(default=_only_sql)
     started_at = models.DateTimeField()
     seen_at = models.DateTimeField()  # by the database's clock
+    has_left = models.BooleanField(default=False)  # it stopped cleanly
 
     def __str__(self) -> str:
         return f"{self.role} {self.name}"

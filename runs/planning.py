@@ -20,6 +20,7 @@ from pipelines.spec.suggestions import did_you_mean
 from runs import admission
 from runs.graphs import Graph, graph_of
 from runs.models import Run, Task
+from runs.planes import KnownPlanes
 from runs.signals import runs_created
 from runs.states import TaskStatus, TriggerKind
 
@@ -87,12 +88,14 @@ def new_run(
     assets: Sequence[str] = (),
     partition_key: str = "",
     moment: datetime,
+    planes: KnownPlanes | None = None,
 ) -> Run:
     """A run of the locked pipeline's present version: checked, and not yet saved."""
     require_startable(pipeline)
     assert pipeline.version_id
-    check_assets(graph_of(pipeline.version_id), assets)
-    return Run(
+    graph = graph_of(pipeline.version_id)
+    check_assets(graph, assets)
+    run = Run(
         pipeline=pipeline,
         version_id=pipeline.version_id,
         commit=pipeline.commit,
@@ -100,6 +103,8 @@ def new_run(
         parameters=checked_values(pipeline.plan.parameters, parameters or {}),
         partition_key=checked_partition(pipeline.plan, partition_key, moment),
     )
+    (planes or KnownPlanes()).require(pipeline.version_id, graph.with_upstream(assets) if assets else None)
+    return run
 
 
 def create_runs(starts: Sequence[Start], *, actor: Actor, now: datetime) -> None:

@@ -1,4 +1,4 @@
-"""Workers and schedulers announce themselves, so that the console can tell when none is alive."""
+"""Workers and schedulers announce themselves, so that others can tell what is alive and what it can do."""
 
 import os
 import socket
@@ -15,10 +15,17 @@ from runs.models import Process
 
 _HEARTBEAT_SECONDS = 5
 _PRESUMED_DEAD_AFTER = timedelta(seconds=20)
+_KNOWN_FOR = timedelta(days=1)
 
 
 def alive(role: Process.Role) -> QuerySet[Process]:
-    return Process.objects.filter(role=role, seen_at__gt=Now() - _PRESUMED_DEAD_AFTER)
+    return Process.objects.filter(role=role, has_left=False, seen_at__gt=Now() - _PRESUMED_DEAD_AFTER)
+
+
+def kinds_of_known_worker() -> list[Process]:
+    """One that is not saved for each set of abilities announced lately, even by a worker that is now down."""
+    known = Process.objects.filter(role=Process.Role.WORKER, seen_at__gt=Now() - _KNOWN_FOR)
+    return [Process(**abilities) for abilities in known.values("engines", "train", "queues").distinct()]
 
 
 def live_slots() -> int:
@@ -34,7 +41,7 @@ class Presence:
         self._heartbeat = Loop(f"{role} heartbeat", {self._beat: _HEARTBEAT_SECONDS})
 
     def announce(self) -> None:
-        Process.objects.filter(seen_at__lt=Now() - timedelta(days=1)).delete()
+        Process.objects.filter(seen_at__lt=Now() - _KNOWN_FOR).delete()
         self._beat(timezone.now())
         self._heartbeat.start()
 
@@ -44,4 +51,5 @@ class Presence:
 
     def withdraw(self) -> None:
         self._heartbeat.stop()
-        Process.objects.filter(pk=self.process.pk).delete()
+        self.process.has_left = True
+        self._beat(timezone.now())

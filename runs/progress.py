@@ -36,7 +36,7 @@ def end_task(run: Run, task: Task, status: TaskStatus, error_class: str = "", *,
 
 def cancel(run: Run, cancel_class: CancelClass, *, by: str, now: datetime) -> None:
     """A waiting run ends at once. One in flight ends once its running attempts have been settled."""
-    run.change(cancel_class=cancel_class, cancelled_by=by, error_class="", deadline=None)
+    run.change(cancel_class=cancel_class, cancelled_by=by, error_class="", deadline=None, wait=None)
     if run.status in WAITING:
         run.tasks.filter(status=TaskStatus.PENDING).update(status=TaskStatus.CANCELLED)
         _finish(run, RunStatus.CANCELLED, "", now)
@@ -46,7 +46,7 @@ def cancel(run: Run, cancel_class: CancelClass, *, by: str, now: datetime) -> No
 
 
 def time_out(run: Run, *, now: datetime) -> None:
-    run.change(error_class=Stop.RUN_TIMEOUT, deadline=None)
+    run.change(error_class=Stop.RUN_TIMEOUT, deadline=None, wait=None)
     _stop_tasks(run, Stop.RUN_TIMEOUT, now)
 
 

@@ -13,9 +13,10 @@ from console.accounts.actors import Actor
 from console.accounts.roles import Permission
 from console.errors import FailedPrecondition, InvalidArgument
 from pipelines.models import Pipeline
-from runs import admission, planning
+from runs import admission, planning, repair_warnings
 from runs.graphs import Graph, graph_of
 from runs.models import Run, Task
+from runs.planes import KnownPlanes
 from runs.states import UNFINISHED, UNFINISHED_TASKS, TaskStatus, TriggerKind
 
 
@@ -72,11 +73,12 @@ def preview_repair(
     writers = _later_writers(run)
     overtaken = [name for name, doer in done.items() if writers.get(name, 0) > doer.number]
     rerun = _with_replaced_inputs(graph, rerun, overtaken)
+    KnownPlanes().require(repair.version_id, rerun)
     return Repair(
         repair,
         rerun=tuple(name for name in graph.order if name in rerun),
         done_by={name: done[name].pk for name in graph.order if name in done and name not in rerun},
-        warnings=_warnings(run, repair, rerun, done, writers),
+        warnings=repair_warnings.warnings_about(run, repair, rerun, done, writers),
     )
 
 
@@ -119,16 +121,11 @@ def repair_run(
     return Run.objects.get(pk=run_id), replayed
 
 
-def _family(run: Run) -> models.QuerySet[Run]:
-    root_id = run.root_id or run.pk
-    return Run.objects.filter(models.Q(pk=root_id) | models.Q(root=root_id))
-
-
 def _require_repairable(run: Run, mode: Mode, tasks: Collection[str]) -> None:
     if tasks and mode == Mode.ALL:
         raise InvalidArgument.of("taskKeys", "Choose some tasks or all of them, not both.")
     planning.require_startable(run.pipeline)
-    if unfinished := _family(run).filter(status__in=UNFINISHED).first():
+    if unfinished := run.family.filter(status__in=UNFINISHED).first():
         which = str(run) if unfinished == run else f"{unfinished}, a repair of the same run,"
         raise FailedPrecondition(
             f"{which} has not ended. Wait for it, or cancel it.", reason="run_not_finished"
@@ -185,7 +182,7 @@ def _carried_values(run: Run, pipeline: Pipeline) -> list[dict[str, Any]]:
 def _done_tasks(run: Run) -> dict[str, Run]:
     """Tasks whose work stands, in any repair of the same run: an older one must not redo an append."""
     done: dict[str, Run] = {}
-    for each in _family(run).order_by("number").prefetch_related("tasks"):
+    for each in run.family.order_by("number").prefetch_related("tasks"):
         tasks = [task for task in each.tasks.all() if task.status != TaskStatus.SKIPPED]
         written = [task.name for task in tasks if task.status == TaskStatus.SUCCEEDED]
         outdated = graph_of(each.version_id).with_downstream(written)
@@ -201,7 +198,7 @@ def _later_writers(run: Run) -> dict[str, int]:
     """For each table, the number of the last other run that has written it since, or will before a repair."""
     later = run.pipeline.runs.filter(number__gt=run.number, partition_key=run.partition_key)
     tasks = Task.objects.filter(
-        run__in=later.exclude(pk__in=_family(run)), status__in=[TaskStatus.SUCCEEDED, *UNFINISHED_TASKS]
+        run__in=later.exclude(pk__in=run.family), status__in=[TaskStatus.SUCCEEDED, *UNFINISHED_TASKS]
     )
     return dict(tasks.values_list("name").annotate(models.Max("run__number")))
 
@@ -209,13 +206,9 @@ def _later_writers(run: Run) -> dict[str, int]:
 def _with_replaced_inputs(graph: Graph, rerun: set[str], overtaken: Collection[str]) -> set[str]:
     """A snapshot that another run has replaced holds that run's rows, so it must be made again to be read."""
     replaced = {name for name in overtaken if graph.assets[name].materialization == "snapshot"}
-    while needed := (_inputs_of(graph, rerun) & replaced) - rerun:
+    while needed := ({parent for name in rerun for parent in graph.parents[name]} & replaced) - rerun:
         rerun = rerun | needed
     return rerun
-
-
-def _inputs_of(graph: Graph, names: Collection[str]) -> set[str]:
-    return {parent for name in names for parent in graph.parents[name]}
 
 
 def _to_rerun(graph: Graph, chosen: set[str], undone: set[str], in_run: set[str]) -> set[str]:
@@ -223,34 +216,3 @@ def _to_rerun(graph: Graph, chosen: set[str], undone: set[str], in_run: set[str]
     while needed := (graph.with_upstream(rerun) & undone) - rerun:
         rerun |= graph.with_downstream(needed) & in_run
     return rerun
-
-
-def _warnings(
-    run: Run, repair: Run, rerun: set[str], done: Collection[str], writers: Mapping[str, int]
-) -> tuple[str, ...]:
-    before, after = graph_of(run.version_id).assets, graph_of(repair.version_id).assets
-    written = Task.objects.filter(run__in=_family(run), status=TaskStatus.SUCCEEDED, was_reset=False)
-    # Another run of a whole pipeline appends rows of its own, but one of this partition appends these.
-    repeated = {*written.values_list("name", flat=True), *(writers if run.partition_key else ())}
-    warnings = [
-        f"{name} appends, and has already succeeded: its rows will be added again."
-        for name in sorted(rerun & repeated)
-        if after[name].materialization == "append"
-    ]
-    warnings += [
-        f"{name} has changed since it ran, and is skipped: its table keeps what the old SQL wrote."
-        for name in sorted(set(done) - rerun)
-        if name in before and before[name].sql != after[name].sql
-    ]
-    merged = (_inputs_of(graph_of(repair.version_id), rerun) & set(writers)) - rerun
-    warnings += [
-        f"{name} is skipped, and is read with what run #{writers[name]} merged into it."
-        for name in sorted(merged)
-        if after[name].materialization == "merge"
-    ]
-    warnings += [
-        f"Run #{writers[name]} writes {name} too, and is newer: this may overwrite what it wrote."
-        for name in sorted(rerun & set(writers))
-        if after[name].materialization != "append"
-    ]
-    return tuple(warnings)

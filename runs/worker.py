@@ -2,6 +2,7 @@
 
 import gc
 import threading
+from collections.abc import Collection
 from queue import LifoQueue
 from typing import ClassVar
 
@@ -9,9 +10,10 @@ from django.db.models import Q
 from django.utils import timezone
 
 from pipelines.plane.runner import Runner
-from pipelines.spec.trains import CURRENT_TRAIN
 from runs import attempts
-from runs.models import Process
+from runs.compute import engines_here, train_here
+from runs.models import Process, Queue
+from runs.needs import broker_queues_of
 from runs.processes import Presence
 from runs.supervision import Supervision
 
@@ -19,15 +21,22 @@ from runs.supervision import Supervision
 class Worker:
     current: ClassVar["Worker"]  # the process's one worker, for the Celery task to find
 
-    def __init__(self, slots: int, *, only: Q | None = None) -> None:
-        """`only` limits the attempts that it will claim."""
+    def __init__(self, slots: int, *, queues: Collection[str] = (), only: Q | None = None) -> None:
+        """With no `queues` it serves them all. `only` limits the attempts that it will claim."""
         self._slots = slots
         self._only = only or Q()
         self._draining = threading.Event()
         self._shutting_down = threading.Event()
         # Last in, first out: a chain of tasks stays on the runner whose caches are warm.
         self._idle_runners: LifoQueue[Runner] = LifoQueue()
-        self._presence = Presence(Process.Role.WORKER, slots=slots, engines=["duckdb"], train=CURRENT_TRAIN)
+        self._presence = Presence(
+            Process.Role.WORKER,
+            slots=slots,
+            engines=engines_here(),
+            train=train_here(),
+            queues=[queue for queue in Queue.values if queue in queues or not queues],
+        )
+        self.process = self._presence.process
 
     def start(self) -> None:
         for _ in range(self._slots):
@@ -36,7 +45,7 @@ class Worker:
         self._presence.announce()
         from console.celery import Consumer  # slow to import, so the runners get a head start
 
-        self._consumer = Consumer(self._slots)
+        self._consumer = Consumer(self._slots, broker_queues_of(self.process))
         self._consumer.start()
         gc.freeze()  # the collector need never again walk what was imported
 
@@ -45,7 +54,7 @@ class Worker:
         try:
             if self._draining.is_set():
                 return
-            attempt = attempts.claim(attempt_id, self._presence.process, only=self._only, now=timezone.now())
+            attempt = attempts.claim(attempt_id, self.process, only=self._only, now=timezone.now())
             if attempt:
                 Supervision(attempt, self._shutting_down).run_on(runner)
         finally:

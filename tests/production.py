@@ -24,13 +24,13 @@ class Production(Installation):
             "HEADRACE_WORKER_SLOTS": "1",
         }
 
-    def spawn(self, role, *arguments):
+    def spawn(self, role, *arguments, **variables):
         home = self.folder / f"home-{len(self._started)}"
-        return self.start(role, *arguments, variables={"HEADRACE_HOME": str(home)})
+        return self.start(role, *arguments, variables={"HEADRACE_HOME": str(home), **variables})
 
-    def serve(self, role):
+    def serve(self, role, *arguments, **variables):
         """A worker or a scheduler, once it is ready."""
-        process = self.spawn(role)
+        process = self.spawn(role, *arguments, **variables)
         process.wait_for_output(" ready")
         return process
 

@@ -12,7 +12,8 @@ from pipelines.plane import reading
 from pipelines.queries import get_pipeline
 from pipelines.tables.actions import reconcile
 from runs import actions, attempts
-from runs.models import Attempt, Process
+from runs.compute import engines_here, train_here
+from runs.models import Attempt, Process, Queue
 from runs.supervision import Supervision
 from tests.projects import Folder
 
@@ -39,10 +40,14 @@ class Shop(Folder):
     def start(self, name, actor=CLI, **options):
         return actions.start_run(self.get(name), actor=actor, now=timezone.now(), **options)[0]
 
-    def claim(self):
-        """The oldest queued attempt, now running; or None."""
-        queued = Attempt.objects.filter(status="queued").order_by("pk").first()
-        return queued and attempts.claim(queued.pk, Process(name="test"), only=Q(), now=timezone.now())
+    def claim(self, worker=None):
+        """The oldest queued attempt that the worker, or else this machine, can take, now running; or None."""
+        worker = worker or Process(
+            name="test", engines=engines_here(), train=train_here(), queues=Queue.values
+        )
+        queued = Attempt.objects.filter(status="queued").order_by("pk").values_list("pk", flat=True)
+        claims = (attempts.claim(pk, worker, only=Q(), now=timezone.now()) for pk in queued)
+        return next(filter(None, claims), None)
 
     def execute(self, attempt):
         Supervision(attempt, threading.Event()).run_on(self.runner)

@@ -14,11 +14,12 @@ from console.text import checked_text
 from pipelines.models import Pipeline
 from runs import admission, planning
 from runs.actions import cancel_run
-from runs.backfills import checking, feeding
+from runs.backfills import checking, feeding, unsafe_steps
 from runs.backfills.models import RESUMABLE, Backfill, BackfillPartition, BackfillStatus, PartitionStatus
 from runs.backfills.queries import get_backfill
 from runs.backfills.selection import Selection
 from runs.models import Run
+from runs.planes import KnownPlanes
 from runs.states import UNFINISHED, WAITING, CancelClass, RunStatus
 
 
@@ -118,7 +119,7 @@ def cancel_backfill(
 def resume_backfill(
     backfill: Backfill, *, idempotency_key: str = "", actor: Actor, now: datetime
 ) -> Backfill:
-    """Run its failed and cancelled partitions."""
+    """Run its failed and cancelled partitions, but for those that only a repair may run again."""
     actor.require(Permission.BACKFILL, backfill.project)
 
     def resume() -> UUID:
@@ -131,7 +132,10 @@ def resume_backfill(
                 "No partition of this backfill has failed or been cancelled.", reason="nothing_to_resume"
             )
         feeding.credit_later_successes(locked)
-        resumed = unfinished.update(status=PartitionStatus.PENDING)
+        left = unsafe_steps.left_for_repair(locked)
+        resumed = unfinished.exclude(key__in=left).update(status=PartitionStatus.PENDING)
+        if left and not resumed:
+            raise FailedPrecondition(unsafe_steps.why_left(left), reason="not_retry_safe")
         locked.change(warnings=[])  # they spoke of the time of the check
         _record(actor, "backfill.resume", locked, resumed=resumed)
         _set_going(locked, actor, now)
@@ -201,6 +205,8 @@ def _require_resumable(backfill: Backfill) -> None:
             "Its parameter values were cleared. Start another backfill.", reason="parameter_values_cleared"
         )
     planning.require_startable(backfill.pipeline)
+    assert backfill.pipeline.version_id
+    KnownPlanes().require(backfill.pipeline.version_id)
 
 
 def _record(actor: Actor, action: str, backfill: Backfill, **detail: object) -> None:

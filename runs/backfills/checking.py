@@ -11,10 +11,11 @@ from console.errors import InvalidArgument
 from pipelines.models import Pipeline
 from pipelines.spec.partitions import Partitions, partitions_of
 from runs import planning
-from runs.backfills import estimates
+from runs.backfills import estimates, unsafe_steps
 from runs.backfills.models import Backfill, BackfillStatus
 from runs.backfills.selection import Selection, selected_keys
 from runs.backfills.standings import MISSING, Standing, declared_partitions, standings_of
+from runs.planes import KnownPlanes
 
 MOST_CONCURRENT = 32
 
@@ -31,7 +32,7 @@ def check(
     limit = usual_limit(pipeline) if limit is None else limit
     if not 1 <= limit <= MOST_CONCURRENT:
         raise InvalidArgument.of("maxConcurrent", f"From 1 to {MOST_CONCURRENT} runs may go at a time.")
-    warnings = estimates.warnings_about(pipeline, keys)
+    warnings = estimates.warnings_about(pipeline, keys) + unsafe_steps.warnings_about(pipeline, keys)
     if plan.depends_on_past:
         _require_the_past(keys, partitions, standings)
         if limit > 1:
@@ -41,6 +42,7 @@ def check(
     # The time is left out: every run that ends moves it a little, and no check could then be confirmed.
     checked = json.dumps([str(pipeline.version_id), keys, dict(parameters), limit], sort_keys=True)
     assert pipeline.version_id
+    KnownPlanes().require(pipeline.version_id)
     return Backfill(
         pipeline=pipeline,
         version_id=pipeline.version_id,

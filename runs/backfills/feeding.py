@@ -17,11 +17,14 @@ from console.errors import Refusal
 from pipelines.models import Pipeline, Readiness, plan_of
 from pipelines.spec.partitions import BadKey, partitions_of
 from pipelines.spec.plans import PartitionsPlan
-from runs import admission, planning, processes, repairs
+from runs import admission, planning, processes, repairs, stranding
+from runs.backfills import unsafe_steps
 from runs.backfills.estimates import usable_slots
 from runs.backfills.models import RESUMABLE, Backfill, BackfillPartition, BackfillStatus, PartitionStatus
 from runs.gates import Wait
 from runs.models import PartitionResult, Process, Run
+from runs.needs import needs_of
+from runs.planes import KnownPlanes
 from runs.planning import Trigger
 from runs.states import FINISHED, UNFINISHED, CancelClass, RunStatus, TriggerKind
 
@@ -138,6 +141,9 @@ def _fill_slots(backfill: Backfill, now: datetime) -> Wait | None:
         return gate_wait
     plan = pipeline.plan.partitions
     assert plan
+    assert pipeline.version_id
+    if reason := KnownPlanes().why_none_can_run(pipeline.version_id):
+        return Wait("worker", reason, pipeline.get_absolute_url())
     # Runs beyond the workers' slots would only queue in front of every other pipeline's.
     limit = 1 if plan.depends_on_past else min(backfill.max_concurrent, usable_slots())
     free = limit - backfill.partitions.filter(status=PartitionStatus.RUNNING).count()
@@ -156,8 +162,16 @@ def _fill_slots(backfill: Backfill, now: datetime) -> Wait | None:
 
 
 def _for_a_worker(timed_out: Run) -> Wait | None:
-    if timed_out.admitted_at and not processes.alive(Process.Role.WORKER).exists():
+    if not timed_out.admitted_at:
+        return None
+    workers = processes.alive(Process.Role.WORKER)
+    if not workers:
         return Wait("worker", "Waiting for a worker to start.", timed_out.get_absolute_url())
+    version_id = timed_out.pipeline.version_id  # the next run's, in which a pin may have been removed
+    assert version_id
+    for asset in plan_of(version_id).assets:
+        if not any(map(needs_of(version_id, asset.name).are_met_by, workers)):
+            return stranding.wait_for_a_worker(version_id, asset.name)
     return None
 
 
@@ -226,6 +240,8 @@ def _continuation(partition: BackfillPartition, trigger: Trigger, actor: Actor) 
         return None
     # From the first of its line, since a later repair may have had only some of the tasks.
     repair = repairs.preview_repair(run.root or run, version=repairs.Version.CURRENT, actor=actor)
+    if step := unsafe_steps.repeated_step(run, repair.rerun):
+        raise _CannotGoOn(unsafe_steps.why_left({partition.key: step}), run.get_absolute_url())
     return planning.Start(repair.run, trigger, repair.done_by) if repair.done_by else None
 
 
@@ -240,8 +256,6 @@ def _conclude(backfill: Backfill, now: datetime) -> None:
     if not has(*RESUMABLE):
         stop(backfill, BackfillStatus.SUCCEEDED, now=now)
     elif backfill.status == BackfillStatus.RUNNING:
-        stop(
-            backfill,
-            BackfillStatus.FAILED if has(PartitionStatus.FAILED) else BackfillStatus.CANCELLED,
-            now=now,
-        )
+        status = BackfillStatus.FAILED if has(PartitionStatus.FAILED) else BackfillStatus.CANCELLED
+        left = unsafe_steps.left_for_repair(backfill)
+        stop(backfill, status, unsafe_steps.why_left(left) if left else "", now=now)

@@ -12,6 +12,7 @@ from console.pages import environment_url
 from pipelines.models import Pipeline
 from runs import actions, planning
 from runs.models import Run
+from runs.planes import KnownPlanes
 from runs.schedules.catching_up import Backlog
 from runs.schedules.models import Outcome, Tick
 from runs.states import UNFINISHED, WAITING, CancelClass, RunStatus, TriggerKind
@@ -51,21 +52,22 @@ def start_or_skip(fires: Sequence[Fire], *, now: datetime) -> list[Tick]:
     counted = [fire.pipeline.pk for fire in fires if not fire.backlog.ignores_overlap]
     for run in Run.objects.filter(pipeline__in=counted, status__in=UNFINISHED, backfill_id=None):
         active[run.pipeline_id].append(run)
+    planes = KnownPlanes()
     decisions = [
-        _decide(fire, sorted(active[fire.pipeline.pk], key=lambda run: run.number)) for fire in fires
+        _decide(fire, sorted(active[fire.pipeline.pk], key=lambda run: run.number), planes) for fire in fires
     ]
     going = [decision for decision in decisions if isinstance(decision, _Go)]
     planning.create_runs([go.start for go in going], actor=SCHEDULER, now=now)
     return [_started(decision, now) if isinstance(decision, _Go) else decision for decision in decisions]
 
 
-def _decide(fire: Fire, active: Sequence[Run]) -> Tick | _Go:
+def _decide(fire: Fire, active: Sequence[Run], planes: KnownPlanes) -> Tick | _Go:
     pipeline, schedule = fire.pipeline, fire.pipeline.plan.schedule
     assert schedule
     if wait := automation.why_skip_tick(pipeline):
         return fire.tick(Outcome.SKIPPED, wait.reason, wait.link)
     try:
-        run = planning.new_run(pipeline, moment=fire.at)
+        run = planning.new_run(pipeline, moment=fire.at, planes=planes)
     except Refusal as refusal:
         return fire.tick(Outcome.REFUSED, refusal.message, pipeline.get_absolute_url())
     in_the_way = _in_the_way(active, run.partition_key, schedule.max_concurrent_runs)

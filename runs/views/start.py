@@ -11,6 +11,7 @@ from pipelines.queries import get_pipeline
 from runs import actions
 from runs.forms import StartForm, given_values
 from runs.models import Run
+from runs.planes import KnownPlanes
 from runs.queries import get_run
 from runs.states import UNFINISHED
 from runs.views.curl import start_as_curl
@@ -32,10 +33,12 @@ def start(request: PageRequest, slug: str, environment_name: str, name: str) -> 
         except Refusal as refusal:
             form.show_refusal(refusal)
     last = pipeline.runs.order_by("-number").first()
+    assert pipeline.version_id
     context = {
         "pipeline": pipeline,
         "form": form,
         "like": like,
+        "no_plane": "" if form.errors else KnownPlanes().why_none_can_run(pipeline.version_id),
         "curl": start_as_curl(request, pipeline, form.cleaned_data) if as_curl and not form.errors else "",
         "last": last if last and (last.assets or given_values(last)) else None,
         "ahead": None

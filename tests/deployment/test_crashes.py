@@ -55,7 +55,7 @@ def before_the_commit(production):
 def deliver_again(production):
     production.python(
         "from console.celery import app; from runs.models import Attempt\n"
-        "app.send_task('runs.execute_attempt', [Attempt.objects.get().pk])"
+        "app.send_task('runs.execute_attempt', [Attempt.objects.get().pk], queue='headrace')"
     )
     with production.redis.client() as broker:
         wait_for(lambda: not broker.llen("headrace"))
@@ -141,7 +141,7 @@ def test_a_worker_drains_on_sigterm_and_takes_no_more(production, worker):
         worker.wait_for_output("Draining")
     assert worker.process.wait(timeout=60) == 0
     assert history(production) == [("first", "succeeded"), ("first", "queued")]
-    assert production.records("SELECT * FROM runs_process") == []
+    assert production.records("SELECT has_left FROM runs_process") == [(True,)]
 
 
 def test_a_task_that_outlasts_the_drain_is_queued_again(production):

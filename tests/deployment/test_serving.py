@@ -122,7 +122,7 @@ def test_a_worker_with_no_checkout_runs_the_sample_into_s3(production, s3, tmp_p
     production.command("project", "add", repository.path)
     repository.path.rename(tmp_path / "out of reach")
     production.serve("worker")
-    assert production.records("SELECT plane_id, engines FROM runs_process") == [("eu", ["duckdb"])]
+    assert production.records("SELECT plane_id FROM runs_process") == [("eu",)]
     for pipeline in ("dock-feeds", "trips", "trips"):
         production.command("run", pipeline, "--project", "cycles")
 

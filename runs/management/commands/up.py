@@ -21,6 +21,7 @@ from pipelines.folders import project_folder
 from pipelines.management.targets import require_applied
 from pipelines.watching import FolderWatch
 from runs import embedded
+from runs.compute import train_here
 from runs.first_runs import start_first_runs
 
 
@@ -34,6 +35,7 @@ class Command(HeadraceCommand):
     def handle(self, *, folder: str | None, port: int, **options: Any) -> None:
         if not settings.IS_EMBEDDED:
             raise FailedPrecondition("With HEADRACE_BROKER_URL set, use `web`, `worker` and `scheduler`.")
+        train_here()  # refuses a bad setting before anything is served
         interrupt_on_signals()
         root = project_folder(folder) if folder else _sample_folder()
         listener = wsgi.listen("127.0.0.1", port)

@@ -3,21 +3,34 @@ from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
+from django.core.management.base import CommandParser
 
 from console.commands import ProductionCommand
 from console.errors import Unavailable
+from pipelines.spec.trains import TRAINS
+from runs.compute import what_spark_lacks
+from runs.models import Process, Queue
 from runs.preflight import check_broker_and_lake
 from runs.worker import Worker
 
 
 class Command(ProductionCommand):
-    def handle(self, **options: Any) -> None:
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument(
+            "--queue",
+            action="append",
+            default=[],
+            choices=Queue.values,
+            help="serve only this queue; may be repeated. Default: all of them",
+        )
+
+    def handle(self, *, queue: list[str], **options: Any) -> None:
+        worker = Worker(settings.WORKER_SLOTS, queues=queue)
         check_broker_and_lake()
-        worker = Worker(settings.WORKER_SLOTS)
         worker.start()
         try:
             with suppress(KeyboardInterrupt):
-                self.say(f"Worker ready on plane {settings.PLANE}. Slots: {settings.WORKER_SLOTS}.")
+                self.greet(worker.process)
                 while worker.is_consuming():
                     time.sleep(0.5)
                 # Staying up would look healthy while doing nothing.
@@ -27,3 +40,11 @@ class Command(ProductionCommand):
             )
         finally:
             worker.stop(drain_seconds=settings.DRAIN_SECONDS)
+
+    def greet(self, process: Process) -> None:
+        if "spark" in TRAINS[process.train] and (lacking := what_spark_lacks()):
+            self.say(f"This worker takes no task that needs Spark. For those, install {lacking}.")
+        self.say(
+            f"Worker ready on plane {process.plane_id}. Slots: {process.slots}. Train: {process.train}. "
+            f"Engines: {', '.join(process.engines)}. Queues: {', '.join(process.queues)}."
+        )
