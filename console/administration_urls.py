@@ -25,6 +25,7 @@ admin: list[URLPattern | URLResolver] = [
     path("services/<int:service_id>/delete/", services.delete_service, name="delete-service"),
     path("projects/", include("pipelines.administration")),
     path("workers/", include("runs.administration")),
+    path("rates/", include("runs.spend.administration")),
     path("audit/", audit.audit_log, name="audit"),
     path("audit/export/", audit.export, name="audit-export"),
 ]

@@ -34,6 +34,7 @@ INSTALLED_APPS = [
     "runs.schedules",
     "runs.backfills",
     "runs.triggers",
+    "runs.spend",
     "holds",
 ]
 
@@ -125,7 +126,7 @@ RPC_MODULES = ["pipelines.rpc", "runs.rpc", "runs.schedules.rpc", "runs.backfill
 CELERY_TASK_MODULES = ["pipelines.tables.tasks", "runs.tasks"]
 
 # Each is asked in turn whether a pipeline's runs must wait.
-ADMISSION_GATES = ["holds.gates.emergency_hold", "runs.gates.tables_ready"]
+ADMISSION_GATES = ["holds.gates.emergency_hold", "holds.gates.spend_cap", "runs.gates.tables_ready"]
 
 # Each loop has a thread, so a slow git server cannot delay a timeout. Duties give their interval in seconds.
 SCHEDULER_LOOPS: dict[str, dict[str, float]] = {
@@ -142,8 +143,10 @@ SCHEDULER_LOOPS: dict[str, dict[str, float]] = {
     "plans": {"runs.schedules.ticking.read_plans_ahead": 5},
     "rescue": {"runs.rescue.rescue_lost_attempts": 1},
     "lakes": {"runs.upkeep.sweep_lakes_once_settled": 3600},
+    "drift": {"pipelines.tables.drift.sweep_drift_once_settled": 300},
     "upkeep": {
         "pipelines.actions.sync_all": SYNC_SECONDS,
+        "runs.spend.months.keep_tallies_close": 300,
         "runs.sweeps.clear_old_parameter_values": 3600,
         "runs.backfills.retention.clear_old_backfills": 3600,
         "runs.triggers.retention.forget_old_deliveries": 3600,

@@ -1,1 +1,1 @@
-"""Whether it may start: emergency holds."""
+"""Whether it may start: emergency holds and spend caps."""

@@ -6,6 +6,7 @@ from django.db.models import Q
 
 from console.accounts.actors import Actor
 from console.errors import NotFound
+from holds.caps import CAP_ID_PREFIX
 from holds.models import Hold, Holds
 from pipelines.models import Pipeline
 
@@ -20,6 +21,8 @@ def visible_holds(actor: Actor) -> Holds:
 
 
 def get_hold(actor: Actor, hold_id: object) -> Hold:
+    if str(hold_id).startswith(CAP_ID_PREFIX):
+        raise NotFound("That is a spend cap, which is not released. Raise the pipeline's budget.monthlyUsd.")
     try:
         return visible_holds(actor).get(pk=str(hold_id))
     except (Hold.DoesNotExist, ValidationError):

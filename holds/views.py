@@ -13,6 +13,7 @@ from console.errors import FailedPrecondition, InvalidArgument, Refusal, Resourc
 from console.pages import PageRequest, enter_environment, render_page
 from console.templatetags.quantities import counted
 from holds import actions, effects
+from holds.caps import caps_holding_runs
 from holds.forms import HoldForm, ReleaseForm
 from holds.models import Hold
 from holds.queries import get_hold, visible_holds
@@ -28,6 +29,7 @@ def holds(request: PageRequest) -> HttpResponse:
     ended = visible.exclude(released_at=None, expires_at__gt=request.now)
     context = {
         "standings": effects.standings(visible.in_force(request.now), request.actor),
+        "caps": caps_holding_runs(request.actor, request.now),
         "page": Paginator(ended, _HISTORY_PAGE_SIZE).get_page(request.GET.get("page")),
     }
     return render_page(request, "holds/list.html", context, part="live")

@@ -19,6 +19,7 @@ from pipelines.signals import revision_applied
 from pipelines.spec.findings import Finding
 from pipelines.spec.plans import PipelinePlan, ProjectPlan
 from pipelines.tables import actions as tables
+from pipelines.tables.formats import formats_contradicted
 from pipelines.validation import compile_tree
 
 
@@ -29,6 +30,8 @@ class Overtaken(Exception):
 def apply_commit(state: SyncState, head: Head, tree: Tree, *, actor: Actor, now: datetime) -> Revision:
     environment = state.environment
     compilation = compile_tree(tree)
+    if compilation.plan and (existing := formats_contradicted(environment, compilation.plan)):
+        compilation = compile_tree(tree, existing)  # only the compiler knows each format's line
     plan, findings = compilation.plan, list(compilation.findings)
     if plan and (losses := tables.changes_that_lose_data(environment, plan, compilation.table_locations)):
         plan, findings = None, sorted([*findings, *losses])

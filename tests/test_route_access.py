@@ -172,11 +172,12 @@ ROUTES = [
     *get("/admin/services/{service}/", SHOP_ADMINS),
     *get_and_post("/admin/services/{service}/secrets/new/", SHOP_ADMINS, lifetime="7"),
     *get_and_post("/admin/services/{service}/delete/", SHOP_ADMINS),
-    # Projects, workers and the audit log
+    # Projects, workers, rates and the audit log
     *get("/admin/projects/", ANY_ADMIN),
     *get_and_post("/admin/projects/new/", ADMINS, source="{folder}"),
     *get_and_post("/admin/projects/shop/dev/", ADMINS, source="{folder}"),
     *get("/admin/workers/", ANY_ADMIN),
+    *get_and_post("/admin/rates/", ADMINS, duckdb="0.04", spark="0.2"),
     *get("/admin/audit/", ANY_ADMIN),
     *get("/admin/audit/export/", ANY_ADMIN),
 ]

@@ -5,9 +5,11 @@ from django import template
 
 from holds import effects
 from holds.actions import EXPIRY
+from holds.caps import caps_reached
 from holds.models import Hold
 from holds.queries import longest_holds_on, visible_holds
 from pipelines.models import Pipeline
+from runs.spend.months import Spend
 
 register = template.Library()
 
@@ -21,6 +23,11 @@ def holds_in_force(context: Any) -> list[effects.Standing]:
 @register.simple_tag(takes_context=True)
 def longest_hold_on(context: Any, pipeline: Pipeline) -> Hold | None:
     return longest_holds_on([pipeline], context["request"].now).get(pipeline.pk)
+
+
+@register.simple_tag(takes_context=True)
+def cap_reached_by(context: Any, pipeline: Pipeline) -> Spend | None:
+    return next(iter(caps_reached([pipeline], context["request"].now)), None)
 
 
 @register.filter

@@ -18,10 +18,12 @@ from console.projects.models import Environment
 from console.text import checked_text
 from pipelines.lakes import lake_of
 from pipelines.models import Readiness
+from pipelines.plane.failures import TaskFailed
 from pipelines.signals import readiness_changed, table_reset
 from pipelines.spec.findings import Finding
 from pipelines.spec.plans import PipelinePlan, ProjectPlan
-from pipelines.tables.models import Table, TableUse
+from pipelines.tables.formats import declared_formats, why_unwritable
+from pipelines.tables.models import NO_DRIFT, Table, TableUse
 
 if TYPE_CHECKING:
     from pipelines.plane.reading import Result
@@ -39,6 +41,7 @@ def changes_that_lose_data(
         table
         for table in plan.tables
         if table.name in known
+        and not why_unwritable(table.name, table.format)
         and (known[table.name].plan != table or known[table.name].readiness == Readiness.BLOCKED)
     ]
     if not changed:
@@ -53,23 +56,24 @@ def changes_that_lose_data(
             findings.append(Finding(*locations[table.name], "table-change", refused.message, refused.remedy))
         except lakehouse.TableDamaged as damage:
             findings.append(Finding(*locations[table.name], "table-damaged", damage.cause, damage.remedy))
+        except lakehouse.LakeUnavailable:
+            raise
+        except TaskFailed as unreadable:
+            remedy = "Undo that with the tool that did it, or declare a table of another name."
+            findings.append(Finding(*locations[table.name], "table-change", unreadable.message, remedy))
     return findings
 
 
 def declare_tables(environment: Environment, plan: ProjectPlan, *, now: datetime) -> None:
     """Record a revision's tables, inside the transaction that applies it."""
-    declared = {asset.name: "" for pipeline in plan.pipelines for asset in pipeline.assets}
-    declared |= {table.name: table.model_dump_json() for table in plan.tables}
+    formats = declared_formats(plan)
+    plans = {table.name: table.model_dump_json() for table in plan.tables}
     tables = {table.name: table for table in environment.tables.all()}
-    for name, plan_json in declared.items():
+    for name, format in formats.items():
         table = tables.setdefault(name, Table(environment=environment, name=name))
-        if table.plan_json != plan_json or table.removed_at or table.readiness != Readiness.READY:
-            # The lake must also be told when a declared table goes back to quick-start mode.
-            has_work = plan_json or table.plan_json or table.readiness == Readiness.PENDING
-            table.readiness = Readiness.PENDING if has_work else Readiness.READY
-            table.plan_json, table.removed_at, table.readiness_reason = plan_json, None, ""
-            table.save()
-    environment.tables.filter(removed_at=None).exclude(name__in=declared).update(removed_at=now)
+        _declare_table(table, plans.get(name, ""), format)
+    removed = environment.tables.filter(removed_at=None).exclude(name__in=formats)
+    removed.update(removed_at=now, **NO_DRIFT)
 
     pipeline_ids = dict(environment.pipelines.values_list("name", "pk"))
     TableUse.objects.filter(table__environment=environment).delete()
@@ -114,6 +118,8 @@ def reset_table(table: Table, *, confirmed: bool, actor: Actor) -> None:
 
     environment = table.environment
     actor.require(Permission.MANAGE, environment.project)
+    if reason := why_unwritable(table.name, table.format):
+        raise FailedPrecondition(f"There is nothing to reset. {reason}")
     if not confirmed:
         raise FailedPrecondition(
             f"Resetting {table.name} in {environment} drops all its rows and its history for good. "
@@ -133,7 +139,7 @@ def reset_table(table: Table, *, confirmed: bool, actor: Actor) -> None:
         table_reset.send(None, table=table)
         # The reconciler has the last word, in case the table was blocked or was declared again meanwhile.
         Table.objects.filter(pk=table.pk, removed_at=None).update(
-            readiness=Readiness.PENDING, readiness_reason=""
+            readiness=Readiness.PENDING, readiness_reason="", **NO_DRIFT
         )
     reconcile(environment)
 
@@ -151,6 +157,23 @@ def query(environment: Environment, sql: str, *, actor: Actor) -> "Result":
         raise InvalidArgument(f"{where}{failure.message}") from None
 
 
+def _declare_table(table: Table, plan_json: str, format: str) -> None:
+    is_as_before = (table.plan_json, table.format) == (plan_json, format)
+    if is_as_before and not table.removed_at and table.readiness == Readiness.READY:
+        return
+    table.readiness_reason = why_unwritable(table.name, format)
+    if table.readiness_reason:
+        table.readiness = Readiness.BLOCKED
+    # The lake must also be told when a declared table goes back to quick-start mode.
+    elif plan_json or table.plan_json or table.readiness == Readiness.PENDING:
+        table.readiness = Readiness.PENDING
+    else:
+        table.readiness = Readiness.READY
+    table.plan_json, table.format, table.removed_at = plan_json, format, None
+    table.drift, table.drift_reason, table.drifted_at = [], "", None  # the reconciler takes over
+    table.save()
+
+
 def _read_by(pipeline: PipelinePlan) -> list[str]:
     """Its sources, and those of its own tables that its SQL reads."""
     return sorted({*pipeline.sources, *(name for asset in pipeline.assets for name in asset.reads)})
@@ -161,7 +184,10 @@ def _reconcile_table(table: Table) -> None:
 
     lake = lake_of(table.environment)
     changes: tuple[str, ...] = ()
-    as_read = Table.objects.filter(pk=table.pk, plan_json=table.plan_json)
+    as_read = Table.objects.filter(pk=table.pk, plan_json=table.plan_json, format=table.format)
+    if reason := why_unwritable(table.name, table.format):
+        as_read.update(readiness=Readiness.BLOCKED, readiness_reason=reason)
+        return
     try:
         if table.plan:
             changes = lakehouse.reconcile(lake, table.plan)
@@ -196,7 +222,10 @@ def _refresh_readiness(environment: Environment) -> None:
     causes: dict[int, tuple[str, str]] = {}
     for use in unready.select_related("table").order_by("table__readiness", "table__name"):
         table = use.table
-        if table.readiness == Readiness.PENDING:
+        if reason := why_unwritable(table.name, table.format):
+            # Its readers too: the table can never exist.
+            causes.setdefault(use.pipeline_id, (Readiness.BLOCKED, reason))
+        elif table.readiness == Readiness.PENDING:
             reason = f"A worker has yet to create or update {table.name}. {table.readiness_reason}".rstrip()
             causes.setdefault(use.pipeline_id, (Readiness.PENDING, reason))
         elif use.writes:

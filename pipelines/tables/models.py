@@ -1,9 +1,13 @@
+from typing import Any
+
 from django.db import models
 from django.urls import reverse
 
 from console.projects.models import Environment
 from pipelines.models import Pipeline, Readiness
 from pipelines.spec.plans import TablePlan
+
+NO_DRIFT: dict[str, Any] = {"drift": [], "drift_reason": "", "drifted_at": None}
 
 
 class Table(models.Model):
@@ -13,6 +17,10 @@ class Table(models.Model):
     readiness = models.CharField(max_length=10, choices=Readiness, db_index=True)
     readiness_reason = models.TextField(blank=True)
     removed_at = models.DateTimeField(null=True)  # no longer declared; its data stays
+    format = models.CharField(max_length=20, default="iceberg")  # as last declared; it may not exist yet
+    drift = models.JSONField(default=list)  # what another tool has changed, as sentences
+    drift_reason = models.TextField(blank=True)  # why that was not corrected
+    drifted_at = models.DateTimeField(null=True)  # when it was first seen
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["environment", "name"], name="one_table_per_name")]

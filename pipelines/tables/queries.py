@@ -2,6 +2,7 @@ from django.db.models import Prefetch, QuerySet
 
 from console.errors import NotFound
 from console.projects.models import Environment
+from pipelines.models import Pipeline
 from pipelines.spec.suggestions import did_you_mean
 from pipelines.tables.models import Table, TableUse
 
@@ -13,6 +14,12 @@ def tables_with_users(environment: Environment) -> QuerySet[Table]:
         Prefetch("uses", uses.filter(writes=True), to_attr="writers"),
         Prefetch("uses", uses.filter(writes=False), to_attr="readers"),
     )
+
+
+def drifted_tables_of(pipeline: Pipeline) -> list[Table]:
+    """Among those that it writes or reads."""
+    used = Table.objects.filter(pk__in=pipeline.table_uses.values("table"))
+    return list(used.filter(drifted_at__isnull=False).order_by("name"))
 
 
 def get_table(environment: Environment, name: str) -> Table:

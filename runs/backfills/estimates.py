@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from django.conf import settings
+from django.db.models import QuerySet
+from django.utils import timezone
 
 from console.templatetags.quantities import counted, duration
 from pipelines.models import Pipeline
 from runs import processes
 from runs.backfills.models import BackfillStatus
-from runs.models import Task
+from runs.models import Attempt, Run, Task
+from runs.spend.months import spend_of
+from runs.spend.rates import dollars, price_of
 from runs.states import RunStatus, TaskStatus
 
 _RUNS_SAMPLED = 20
@@ -24,9 +28,7 @@ def usable_slots() -> int:
 
 def estimate(pipeline: Pipeline, count: int, max_concurrent: int) -> tuple[timedelta | None, str]:
     """The time, if a past run gives a basis, and that basis as a sentence."""
-    # A repair or a run of some assets does less than a backfill's run will.
-    whole = pipeline.runs.filter(status=RunStatus.SUCCEEDED, root=None, assets=[]).exclude(partition_key="")
-    spans = whole.order_by("-number").values_list("started_at", "finished_at")[:_RUNS_SAMPLED]
+    spans = _sampled_runs(pipeline).values_list("started_at", "finished_at")
     seconds = [(finished - started).total_seconds() for started, finished in spans if started and finished]
     if not seconds:
         return None, "No partition has succeeded yet, so there is no run to estimate from."
@@ -51,4 +53,29 @@ def warnings_about(pipeline: Pipeline, keys: Sequence[str]) -> list[str]:
         )
     if pipeline.backfills.filter(status=BackfillStatus.RUNNING).exists():
         warnings.append("Another backfill of this pipeline is running. A partition in both runs twice.")
+    if warning := _about_the_cap(pipeline, len(keys)):
+        warnings.append(warning)
     return warnings
+
+
+def _sampled_runs(pipeline: Pipeline) -> QuerySet[Run]:
+    # A repair or a run of some assets does less than a backfill's run will.
+    whole = pipeline.runs.filter(status=RunStatus.SUCCEEDED, root=None, assets=[]).exclude(partition_key="")
+    return whole.order_by("-number")[:_RUNS_SAMPLED]
+
+
+def _about_the_cap(pipeline: Pipeline, count: int) -> str:
+    cap = pipeline.plan.monthly_budget_usd
+    if cap is None:
+        return ""
+    (spend,) = spend_of([pipeline], timezone.now())
+    if spend.is_at_cap:
+        return f"The pipeline has reached its spend cap of {dollars(cap)}, so these runs will be held."
+    sample = list(_sampled_runs(pipeline).values_list("pk", flat=True))
+    expected = (price_of(Attempt.objects.filter(task__run__in=sample)) or 0) / (len(sample) or 1) * count
+    if spend.usd + expected < cap:
+        return ""
+    return (
+        f"These runs would spend an estimated {dollars(expected)}, and {dollars(cap - spend.usd)} is left of "
+        f"this month's cap of {dollars(cap)}. At the cap, all of the pipeline's new runs are held."
+    )

@@ -10,6 +10,7 @@ from rich.text import Text
 from console.terminal import printable
 from runs.graphs import graph_of
 from runs.models import Attempt, Run
+from runs.spend.rates import dollars, price_of
 from runs.states import UNFINISHED_TASKS, AttemptStatus, TaskStatus
 
 _COLOURS = {"succeeded": "green", "failed": "red", "timed_out": "red", "cancelled": "yellow"}
@@ -32,6 +33,8 @@ class Report:
         wait = self.run.wait["reason"] if self.run.wait else ""
         if wait and wait != self._shown_wait:
             self.say(f"{self.run.get_status_display()}. {wait}", "yellow")
+            if self.run.wait["kind"] == "spend_cap":
+                self.say("To let it go now, raise budget.monthlyUsd in its pipeline.yaml.", "yellow")
         self._shown_wait = wait
         attempts = Attempt.objects.filter(task__run=self.run).select_related("task")
         ended = set(attempts.filter(finished_at__isnull=False).values_list("pk", flat=True))
@@ -55,6 +58,8 @@ class Report:
         for parameter in run.parameters:
             value = "(cleared)" if run.parameters_cleared_at else parameter["value"]
             self.say(f"  {parameter['name']} = {'NULL' if value is None else value}")
+        if (usd := price_of(Attempt.objects.filter(task__run=run))) is not None:
+            self.say(f"Estimated spend: {dollars(usd)}.")
         self.update()
         # The others were shown with their last attempt.
         unreported = Q(status__in=UNFINISHED_TASKS) | Q(attempts=None)

@@ -16,6 +16,7 @@ from pipelines.spec.plans import AssetPlan
 from runs.gates import Wait
 from runs.graphs import graph_of
 from runs.models import Attempt, Run, Task
+from runs.spend.rates import price_of
 from runs.states import TriggerKind
 
 MAX_TASKS_IN_A_LIST = 200
@@ -81,10 +82,11 @@ def run_in_full(run: Run) -> messages.Run:
     message = run_with_parameters(run)
     assets = graph_of(run.version_id).assets
     attempts = Prefetch("attempts", Attempt.objects.order_by("number"))
-    message.tasks = [
-        _task(task, assets[task.name], list(task.attempts.all()))
-        for task in run.tasks.order_by("position").prefetch_related(attempts)
-    ]
+    tasks = run.tasks.order_by("position").prefetch_related(attempts)
+    message.tasks = [_task(task, assets[task.name], list(task.attempts.all())) for task in tasks]
+    usd = price_of(attempt for task in tasks for attempt in task.attempts.all())
+    if usd is not None:
+        message.estimated_spend_usd = usd
     return message
 
 

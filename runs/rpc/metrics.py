@@ -13,6 +13,7 @@ from console.accounts.roles import Permission
 from console.api import messages
 from runs.models import Attempt
 from runs.rpc.one_run import named_run
+from runs.spend.rates import current_rates, price
 
 Figures = dict[str, Any]  # of one attempt
 
@@ -30,7 +31,10 @@ def get_run_metrics(
         .values()
     )
     by_task, by_engine = defaultdict(list), defaultdict(list)
+    rates = current_rates()
     for attempt in attempts:
+        used = attempt["cpu_core_seconds"]
+        attempt["estimated_spend_usd"] = None if used is None else price(attempt["engine"], used, rates)
         by_task[attempt["task_id"]].append(attempt)
         if attempt["engine"]:
             by_engine[attempt["engine"]].append(attempt)

@@ -14,8 +14,11 @@ from console.api.targets import named_environment
 from pipelines import queries
 from pipelines.models import Pipeline
 from pipelines.rpc import declared_summary, description
+from pipelines.tables.queries import drifted_tables_of
 from runs.models import Attempt, Task
 from runs.schedules.queries import schedule_of
+from runs.spend.messages import spend_message
+from runs.spend.months import spend_of
 from runs.states import AttemptStatus, TaskStatus
 from runs.track_records import TrackRecord, track_records
 
@@ -38,7 +41,18 @@ def get_pipeline(
     require_fields(request, "name")
     pipeline = queries.get_pipeline(environment, request.name)
     (record,) = track_records([pipeline], now=now)
-    return description(pipeline, _summary(record))
+    response = description(pipeline, _summary(record))
+    response.spend = spend_message(spend_of([pipeline], now)[0])
+    response.drift = [
+        messages.TableDrift(
+            table=table.name,
+            differences=table.drift,
+            reason=table.drift_reason,
+            first_seen_at=timestamp(table.drifted_at),
+        )
+        for table in drifted_tables_of(pipeline)
+    ]
+    return response
 
 
 def list_asset_materializations(
