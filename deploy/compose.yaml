@@ -2,7 +2,11 @@
 name: headrace
 
 x-headrace: &headrace
-  build: {context: .., dockerfile: deploy/Dockerfile}
+  build:
+    context: ..
+    dockerfile: deploy/Dockerfile
+    args:
+      WITH_SPARK: ${WITH_SPARK:-}
   init: true
   restart: unless-stopped
   environment:
