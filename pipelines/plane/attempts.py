@@ -1,22 +1,23 @@
-"""Inside a runner: an order is routed to an engine, and whatever happens becomes an outcome."""
+"""Inside a runner: an order is carried out, and whatever happens becomes an outcome."""
 
 import dataclasses
 import time
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pipelines.plane.engines.contract import Engine, Usage
-from pipelines.plane.engines.duckdb.engine import DuckDBEngine
+from pipelines.plane.computing import Bench
+from pipelines.plane.engines.contract import Usage
 from pipelines.plane.failures import Stopped, TaskFailed
 from pipelines.plane.formats import open_catalog
-from pipelines.plane.orders import Lake, Lease, Outcome, TaskOrder
+from pipelines.plane.orders import CheckResult, Lake, Lease, Outcome, Receipt, TaskOrder
 from pipelines.plane.redaction import without_values
+from pipelines.plane.router import Engines, Router
 from pipelines.plane.stopping import StopSignal
 from pipelines.plane.writing import Supervisor, Writer
 from pipelines.spec.plans import AssetPlan
-from pipelines.spec.routing import NoRoute, choose_engine
 
 
 class Attempts:
@@ -24,7 +25,7 @@ class Attempts:
 
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
-        self._engines: dict[str, Engine] = {"duckdb": DuckDBEngine(scratch)}
+        self._engines = Engines(scratch)
 
     def warm_up(self) -> None:
         """Write a throwaway table, so that the first real task pays for no imports and no first uses."""
@@ -39,46 +40,62 @@ class Attempts:
         self.run(order, Supervisor(lambda markers: Lease(held=True), lambda level, text: None, StopSignal()))
 
     def run(self, order: TaskOrder, supervisor: Supervisor) -> Outcome:
-        try:
-            route = choose_engine(order.format, order.asset.operation_class, order.engine_pin)
-        except NoRoute as refusal:
-            return Outcome(status="failed", error_class="no_route", message=str(refusal))
         usage = Usage()
+        try:
+            router = Router(order, self._engines, supervisor.stop, usage)
+        except TaskFailed as failure:
+            return Outcome(**_failed(failure))
+        checks: list[CheckResult] = []
+
+        def report_checks(results: tuple[CheckResult, ...]) -> None:
+            checks[:] = results
+            for result in results:
+                if not result.passed:
+                    supervisor.log("warning", f"The check {result.name} failed. {result.summary}")
+
+        def write() -> Receipt:
+            catalog = open_catalog(order.lake, order.format)
+            return Writer(
+                Bench(order, catalog, router.open, usage, self._scratch, report_checks), supervisor
+            ).run()
+
         cpu_before = time.process_time()
-        ending = self._write(order, route.engine, supervisor, usage)
+        ending = _ending_of(write, order, supervisor)
+        usage.cpu_core_seconds += time.process_time() - cpu_before
         return Outcome(
             **ending,
             **dataclasses.asdict(usage),
-            engine=route.engine,
-            engine_reason=route.reason,
-            cpu_core_seconds=time.process_time() - cpu_before,
+            engine=router.route.engine,
+            engine_reason=router.route.reason,
+            checks=tuple(checks),
         )
 
     def expect_readers(self, order: TaskOrder, engine: str) -> None:
         """The next task often reads the table just written. Open it while the worker records this one."""
         with suppress(Exception):  # a reader would meet the same error, and report it
             catalog, name = open_catalog(order.lake, order.format), order.asset.name
-            self._engines[engine].expect(catalog.storage, name, catalog.load(name).scan())
+            self._engines.get(engine, order.compute).expect(catalog.storage, name, catalog.load(name).scan())
 
-    def _write(self, order: TaskOrder, engine: str, supervisor: Supervisor, usage: Usage) -> dict[str, Any]:
-        try:
-            if engine not in self._engines:
-                raise TaskFailed("not_supported", f"The engine {engine} is not supported yet.")
-            receipt = Writer(order, self._engines[engine], supervisor, usage, self._scratch).run()
-            return {"status": "succeeded", "receipt": receipt}
-        except Stopped:
-            return {"status": "stopped"}
-        except TaskFailed as error:
-            failure = error
-        except OSError as error:
-            failure = TaskFailed("io_error", f"A file could not be read or written: {error}")
-        except Exception as error:
-            supervisor.log("error", "".join(traceback.format_tb(error.__traceback__)))
-            reason = without_values(f"{type(error).__name__}: {error}", order.parameters)
-            failure = TaskFailed("internal_error", f"The runner failed unexpectedly. {reason}")
-        return {
-            "status": "failed",
-            "error_class": failure.error_class,
-            "message": failure.message,
-            "sql_line": failure.sql_line,
-        }
+
+def _ending_of(write: Callable[[], Receipt], order: TaskOrder, supervisor: Supervisor) -> dict[str, Any]:
+    try:
+        return {"status": "succeeded", "receipt": write()}
+    except Stopped:
+        return {"status": "stopped"}
+    except TaskFailed as failure:
+        return _failed(failure)
+    except OSError as error:
+        return _failed(TaskFailed("io_error", f"A file could not be read or written: {error}"))
+    except Exception as error:
+        supervisor.log("error", "".join(traceback.format_tb(error.__traceback__)))
+        reason = without_values(f"{type(error).__name__}: {error}", order.parameters)
+        return _failed(TaskFailed("internal_error", f"The runner failed unexpectedly. {reason}"))
+
+
+def _failed(failure: TaskFailed) -> dict[str, Any]:
+    return {
+        "status": "failed",
+        "error_class": failure.error_class,
+        "message": failure.message,
+        "sql_line": failure.sql_line,
+    }

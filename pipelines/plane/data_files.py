@@ -7,7 +7,8 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 
 from pipelines.plane.failures import TaskFailed
-from pipelines.plane.storage import Storage
+from pipelines.plane.orders import TaskOrder
+from pipelines.plane.storage import Storage, open_storage
 from pipelines.spec.guard import Reference
 
 _FOLDER = "files"
@@ -21,9 +22,7 @@ def store(storage: Storage, content: bytes) -> str:
 
 
 @contextmanager
-def laid_out(
-    storage: Storage, digests: Mapping[str, str], wanted: Sequence[Reference], scratch: Path
-) -> Iterator[int]:
+def laid_out_for(order: TaskOrder, wanted: Sequence[Reference], scratch: Path) -> Iterator[int]:
     """Make `files/…` mean this pipeline's files while the block runs. Yields their size in bytes.
 
     It changes the working directory, so the SQL runs as written and its errors name the user's own paths.
@@ -31,6 +30,7 @@ def laid_out(
     if not wanted:
         yield 0
         return
+    storage, digests = open_storage(order.lake), order.data_files
     folder = scratch / "pipeline"
     folder.mkdir()
     try:

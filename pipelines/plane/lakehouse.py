@@ -3,13 +3,14 @@
 Each function raises LakeUnavailable if the catalog stays locked or out of reach.
 """
 
-from pipelines.plane import data_files, evolution, quarantine
+from pipelines.plane import data_files, evolution, formats, quarantine
 from pipelines.plane.failures import ChangeRefused, LakeUnavailable, TableDamaged
-from pipelines.plane.formats import open_catalog
+from pipelines.plane.formats import find_table, open_catalog, table_names
 from pipelines.plane.formats.contract import TableVersion
 from pipelines.plane.orders import Lake, Receipt, TableState
 from pipelines.plane.retrying import until_decided
 from pipelines.plane.storage import open_storage
+from pipelines.spec.names import quarantine_of
 from pipelines.spec.plans import TablePlan
 
 __all__ = [
@@ -18,9 +19,12 @@ __all__ = [
     "TableDamaged",
     "check_change",
     "describe",
+    "differences",
+    "format_of",
     "list_tables",
     "reconcile",
     "release",
+    "remove_unneeded_files",
     "reset",
     "settle",
     "store_file",
@@ -71,7 +75,7 @@ def release(lake: Lake, table_name: str) -> None:
     """Let runs decide the columns of a table that is no longer declared."""
 
     def apply() -> None:
-        table = open_catalog(lake).load(table_name)
+        table = find_table(lake, table_name)
         if table.layout and table.layout.is_declared:
             table.reshaped(table.layout.plan, declared=False).save()
 
@@ -79,19 +83,42 @@ def release(lake: Lake, table_name: str) -> None:
 
 
 def reset(lake: Lake, table_name: str, plan: TablePlan | None) -> None:
-    """Drop the table's rows and history, and give it the declared shape if there is one."""
+    """Drop the table's rows, history and quarantine, and give it the declared shape if there is one."""
 
-    def apply() -> None:
-        catalog = open_catalog(lake)
+    catalog = open_catalog(lake, format_of(lake, table_name) or (plan.format if plan else "iceberg"))
+
+    def empty(name: str, declared: TablePlan | None) -> None:
         try:
-            table = catalog.load(table_name).emptied()
+            table = catalog.load(name).emptied()
         except TableDamaged:
-            catalog.drop_damaged(table_name)
-            table = catalog.load(table_name).emptied()
-        if shape := plan or (table.layout.plan if table.layout else None):
-            table.reshaped(shape, declared=plan is not None).save()
+            catalog.drop_damaged(name)
+            table = catalog.load(name).emptied()
+        if shape := declared or (table.layout.plan if table.layout else None):
+            table.reshaped(shape, declared=declared is not None).save()
 
-    until_decided(apply)
+    until_decided(lambda: empty(table_name, plan))
+    until_decided(lambda: empty(quarantine_of(table_name), None))
+
+
+def differences(lake: Lake, plan: TablePlan) -> tuple[str, ...]:
+    """What `reconcile` would change."""
+    table = until_decided(lambda: open_catalog(lake, plan.format).load(plan.name))
+    return evolution.describe_changes(table.layout.plan if table.layout else None, plan)
+
+
+def format_of(lake: Lake, table_name: str) -> str:
+    """Empty if the lake has no such table."""
+    return until_decided(lambda: formats.format_of(lake, table_name))
+
+
+def remove_unneeded_files(lake: Lake, table_name: str, *, now: float, older_than: float) -> int:
+    """Delete the files of expired snapshots, and those from before `older_than` that were never committed."""
+    catalog = open_catalog(lake, format_of(lake, table_name) or "iceberg")
+    try:
+        retired = until_decided(lambda: catalog.remove_retired_files(table_name, now=now))
+        return retired + until_decided(lambda: catalog.remove_orphan_files(table_name, older_than=older_than))
+    except TableDamaged:
+        return 0  # what is left of it may be needed to put it right
 
 
 def check_change(lake: Lake, plan: TablePlan) -> None:
@@ -105,14 +132,14 @@ def store_file(lake: Lake, content: bytes) -> str:
 
 
 def describe(lake: Lake, table_name: str) -> TableState | None:
-    table = until_decided(lambda: open_catalog(lake).load(table_name))
+    table = until_decided(lambda: find_table(lake, table_name))
     return table.state() if table.layout else None
 
 
 def list_tables(lake: Lake) -> list[str]:
-    return until_decided(lambda: open_catalog(lake).names())
+    return until_decided(lambda: table_names(lake))
 
 
 def _refuse_loss(table: TableVersion, plan: TablePlan) -> None:
-    if table.layout and table.scan().file_urls:
+    if table.layout and not table.scan().is_empty:
         evolution.refuse_loss(table.layout.plan, plan, table.may_hold_null)

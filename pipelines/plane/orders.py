@@ -1,11 +1,11 @@
 """What the control plane and the data plane say to each other."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
-from pipelines.spec.plans import AssetPlan, Column, Frozen, ParameterType, QualityPolicy
+from pipelines.spec.plans import AssetPlan, CheckPlan, Column, Frozen, ParameterType, QualityPolicy
 
 
 class S3Access(Frozen):
@@ -94,10 +94,19 @@ class CheckResult(Frozen):
     sample_columns: tuple[str, ...] = ()
     sample_rows: tuple[tuple[str | None, ...], ...] = ()
 
+    @classmethod
+    def of(cls, check: CheckPlan, passed: bool, figure: float | None, summary: str) -> Self:
+        declared = check.model_dump(include={"name", "type", "severity"})
+        return cls(**declared, passed=passed, figure=figure, summary=summary)
+
+    def without_sample(self) -> Self:
+        return self.model_copy(update={"sample_columns": (), "sample_rows": ()})
+
 
 class Findings(Frozen):
     """What a task's checks found. It travels in the commit's marker, and so holds no rows."""
 
+    run_id: str
     checks: tuple[CheckResult, ...] = ()
     quarantined_rows: int = 0
     # Their files, each with its rows and bytes, which join the quarantine table once the commit has landed.

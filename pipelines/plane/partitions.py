@@ -52,7 +52,7 @@ def variables_of(partition: PartitionOrder, table: TablePlan | None) -> tuple[Bo
 
 def _column(partition: PartitionOrder, table: TablePlan) -> Column | None:
     name = partition.column or (table.partition_by[0].column if table.partition_by else "")
-    return next((column for column in table.columns if column.name.lower() == name.lower()), None)
+    return table.column(name)
 
 
 def _is_hourly(partition: PartitionOrder) -> bool:

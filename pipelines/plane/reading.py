@@ -1,6 +1,7 @@
 """Reading a lake's tables, through the statement guard. Safe to call from any thread."""
 
 import tempfile
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,10 +18,10 @@ from pipelines.plane.engines.duckdb.errors import explain
 from pipelines.plane.engines.duckdb.rewriting import as_subquery
 from pipelines.plane.engines.duckdb.spelling import identifier
 from pipelines.plane.failures import TaskFailed
-from pipelines.plane.formats import open_catalog
 from pipelines.plane.orders import Lake
 from pipelines.plane.retrying import until_decided
-from pipelines.spec.names import is_table_name
+from pipelines.plane.storage import open_storage
+from pipelines.spec.names import is_table_name, quarantine_of
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,19 @@ def query(lake: Lake, sql: str, limit: int | None = None) -> Result:
 
 
 def preview(lake: Lake, table_name: str, limit: int) -> Result:
+    return query(lake, f"FROM {_quoted(table_name)} LIMIT {limit:d}")
+
+
+def preview_quarantine(lake: Lake, table_name: str, limit: int) -> Result:
+    """The newest rows first."""
+    quarantine = _quoted(table_name, quarantine_of)
+    return query(lake, f"FROM {quarantine} ORDER BY _quarantined_at DESC LIMIT {limit:d}")
+
+
+def _quoted(table_name: str, related: Callable[[str], str] = str) -> str:
     if not is_table_name(table_name):
         raise QueryFailed(f"There is no table {table_name}.")
-    return query(lake, f"FROM {'.'.join(map(identifier, table_name.split('.')))} LIMIT {limit:d}")
+    return ".".join(map(identifier, related(table_name).split(".")))
 
 
 def _query(lake: Lake, sql: str, limit: int | None) -> Result:
@@ -62,13 +73,12 @@ def _query(lake: Lake, sql: str, limit: int | None) -> Result:
         raise QueryFailed(f"Only a pipeline can read {file.name}. A query reads tables.", file.line)
     for variable in statement.variables:
         raise QueryFailed(f"Only a run has a value for {variable.name}. Write the value.", variable.line)
-    catalog = open_catalog(lake)
-    tables = until_decided(lambda: sources.scan_tables(catalog, statement, {}))
-    reads_metadata = any(scan.metadata_url for scan in tables.values())
+    tables = until_decided(lambda: sources.scan_tables(lake, statement, {}))
+    reads_metadata = any(not scan.is_plain for scan in tables.values())
     # An instance of its own keeps one caller's views from another's, and gives its memory back afterwards.
     with (
         tempfile.TemporaryDirectory(prefix="headrace-query-") as scratch,
-        closing(Database(catalog.storage, Path(scratch), reads_metadata=reads_metadata)) as database,
+        closing(Database(open_storage(lake), Path(scratch), reads_metadata=reads_metadata)) as database,
         database.cursor(tables) as cursor,
     ):
         subquery = as_subquery(sql)

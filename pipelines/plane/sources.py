@@ -1,30 +1,90 @@
-"""What a statement may read: the guard's verdict, checked against the tables that exist."""
+"""What a statement may read: the guard's verdict, checked against the tables and values that exist."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 
+from pipelines.plane import partitions
 from pipelines.plane.failures import TaskFailed
-from pipelines.plane.formats.contract import Catalog, Scan, TableVersion
-from pipelines.spec.guard import Statement, StatementRefused, inspect_statement
+from pipelines.plane.formats import find_table, table_names
+from pipelines.plane.formats.contract import Scan, TableVersion
+from pipelines.plane.orders import BoundValue, Lake, TaskOrder
+from pipelines.spec.dialects import inspect
+from pipelines.spec.guard import Reference, Statement, StatementRefused
+from pipelines.spec.plans import AssetPlan
 from pipelines.spec.suggestions import did_you_mean
 
 
-def guard(sql: str) -> Statement:
+def guard(sql: str, dialect: str = "duckdb") -> Statement:
     try:
-        return inspect_statement(sql)
+        return inspect(sql, dialect)
     except StatementRefused as refusal:
         raise TaskFailed("sql_refused", str(refusal), refusal.line) from None
 
 
+def guard_asset(asset: AssetPlan) -> Statement:
+    """What its SQL and its checks' expressions name."""
+    own = Statement((), (), ()) if asset.code else guard(asset.sql, asset.dialect)
+    # The line break ends a trailing comment, which would swallow the bracket.
+    statements = [
+        own,
+        *(guard(f"SELECT ({check.sql}\n)", asset.dialect) for check in asset.checks if check.sql),
+    ]
+    return Statement(
+        tables=_each_once(reference for each in statements for reference in each.tables),
+        variables=_each_once(reference for each in statements for reference in each.variables),
+        files=own.files,
+    )
+
+
+def refuse_absent(asset: AssetPlan, table: TableVersion, statement: Statement) -> None:
+    """For an asset's own table."""
+    if table.layout:
+        return
+    if asset.table:
+        raise TaskFailed(
+            "table_missing",
+            f"{asset.name} is declared but has not been created. Sync the project, then run again.",
+        )
+    for mention in statement.tables:
+        if mention.name == asset.name:
+            raise TaskFailed(
+                "unknown_table",
+                f"{asset.name} reads itself, and does not exist until its first run. Declare it in "
+                f"tables/{asset.name.replace('.', '/')}.yaml, with a Layer, so that it starts empty; "
+                "or run it once with SQL that does not read it.",
+                mention.line,
+            )
+
+
 def scan_tables(
-    catalog: Catalog, statement: Statement, loaded: Mapping[str, TableVersion]
+    lake: Lake, statement: Statement, loaded: Mapping[str, TableVersion], *, also: Collection[str] = ()
 ) -> dict[str, Scan]:
-    """The current rows of each table that the statement names, or those of its version in `loaded`."""
+    """The current rows of each table that is named, or those of its version in `loaded`."""
+    lines: dict[str, int | None] = dict.fromkeys(also)
+    lines |= {reference.name: reference.line for reference in statement.tables}
     scans = {}
-    for reference in statement.tables:
-        table = loaded.get(reference.name) or catalog.load(reference.name)
+    for name, line in lines.items():
+        table = loaded.get(name) or find_table(lake, name)
         if table.layout is None:
-            suggestion = did_you_mean(reference.name, catalog.names())
-            message = f"There is no table {reference.name}. {suggestion}".strip()
-            raise TaskFailed("unknown_table", message, reference.line)
-        scans[reference.name] = table.scan()
+            message = f"There is no table {name}. {did_you_mean(name, table_names(lake))}".strip()
+            raise TaskFailed("unknown_table", message, line)
+        scans[name] = table.scan()
     return scans
+
+
+def variables_for(order: TaskOrder, table: TableVersion, statement: Statement) -> tuple[BoundValue, ...]:
+    given = {value.name.lower(): value for value in (*order.parameters, *order.platform_variables)}
+    if order.partition:
+        plan = table.layout.plan if table.layout else None
+        given |= {value.name: value for value in partitions.variables_of(order.partition, plan)}
+    for reference in statement.variables:
+        # The engine would read it as NULL.
+        if reference.name not in given:
+            raise TaskFailed("unknown_variable", f"This run has no {reference.name}.", reference.line)
+    return tuple(given[reference.name] for reference in statement.variables)
+
+
+def _each_once(references: Iterable[Reference]) -> tuple[Reference, ...]:
+    first: dict[str, Reference] = {}
+    for reference in references:
+        first.setdefault(reference.name, reference)
+    return tuple(first.values())

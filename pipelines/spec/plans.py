@@ -38,6 +38,10 @@ class TablePlan(Frozen):
     sort_by: tuple[str, ...] = ()
     format: str = "iceberg"
 
+    def column(self, name: str) -> Column | None:
+        """Engines match names without regard to case."""
+        return next((column for column in self.columns if column.name.lower() == name.lower()), None)
+
 
 class RetryPolicy(Frozen):
     max_attempts: int = 1

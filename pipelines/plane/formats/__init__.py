@@ -1,16 +1,49 @@
 """Table formats: where a table's files are recorded, and how that record changes atomically."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
-from pipelines.plane.failures import TaskFailed
-from pipelines.plane.formats.contract import Catalog
+from pipelines.plane.failures import TableDamaged, TaskFailed
+from pipelines.plane.formats.contract import Catalog, TableVersion
 from pipelines.plane.orders import Lake
 
 
 @lru_cache(maxsize=64)
-def open_catalog(lake: Lake, format: str = "iceberg") -> Catalog:
+def _open_catalog(lake: Lake, format: str) -> Catalog:
     if format != "iceberg":
-        raise TaskFailed("not_supported", f"The format {format} is not supported yet.")
+        raise TaskFailed("not_supported", f"This release has no writer for {format}.")
     from pipelines.plane.formats.iceberg.table import IcebergCatalog
 
     return IcebergCatalog(lake)
+
+
+def open_catalog(lake: Lake, format: str = "iceberg") -> Catalog:
+    return _open_catalog(lake, format)
+
+
+def catalogs_in_use(lake: Lake) -> Iterator[tuple[str, Catalog]]:
+    """Each with its format. A lake that has never had a table of some format pays nothing for it."""
+    yield "iceberg", open_catalog(lake)
+
+
+def format_of(lake: Lake, name: str) -> str:
+    """Empty if there is no such table."""
+    for format, catalog in catalogs_in_use(lake):
+        try:
+            if catalog.load(name).layout:
+                return format
+        except TableDamaged:
+            return format
+    return ""
+
+
+def find_table(lake: Lake, name: str) -> TableVersion:
+    """The table in whichever format has it, or else its absence."""
+    for _, catalog in catalogs_in_use(lake):
+        if (table := catalog.load(name)).layout:
+            break
+    return table
+
+
+def table_names(lake: Lake) -> list[str]:
+    return sorted(name for _, catalog in catalogs_in_use(lake) for name in catalog.names())

@@ -46,6 +46,10 @@ class Scan:
         """Whether the files are the rows, so that each can be read, and replaced, by itself."""
         return not self.metadata_url
 
+    @property
+    def is_empty(self) -> bool:
+        return self.is_plain and not self.file_urls
+
     def only(self, urls: Collection[str]) -> "Scan":
         """These of a plain scan's files. Its rows and size are then estimates."""
         kept = tuple(url for url in self.file_urls if url in urls)

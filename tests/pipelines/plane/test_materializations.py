@@ -103,10 +103,9 @@ def test_a_run_never_creates_a_declared_table(shop):
     assert lakehouse.list_tables(shop.lake) == []
 
 
-def test_what_is_not_built_is_refused(shop):
-    assert shop.attempt("SELECT 1", "scd2").error_class == "not_supported"
-    assert shop.attempt("SELECT 1", engine_pin="spark").error_class == "not_supported"
-    assert shop.attempt("SELECT 1", format="ducklake").error_class == "not_supported"
+def test_what_this_worker_cannot_run_is_refused(shop):
+    assert "headrace[spark]" in shop.attempt("SELECT 1", engine_pin="spark").message
+    assert shop.attempt("SELECT 1", format="hudi").error_class == "not_supported"
     assert shop.attempt("SELECT 1", format="hudi", engine_pin="duckdb").error_class == "no_route"
 
 

@@ -1,9 +1,12 @@
 """Rows into Parquet files, partitioned and sorted as their table asks."""
 
+import itertools
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
+from pipelines.plane.engines.contract import FILE_BYTES, aliased
 from pipelines.plane.engines.duckdb.spelling import field_ids, identifier, literal
 from pipelines.plane.formats.contract import Layout, StagedFile
 from pipelines.plane.storage import Storage
@@ -12,11 +15,7 @@ from pipelines.spec.plans import PartitionField
 Execute = Callable[[str], list[tuple[Any, ...]]]
 
 _MICROSECONDS_IN_AN_HOUR = 3_600_000_000
-
-
-def column_aliases(layout: Layout) -> dict[str, str]:
-    """What each column is called until it reaches a file, by its name in lower case."""
-    return {column.name.lower(): f"column_{position}" for position, column in enumerate(layout.plan.columns)}
+_ROWS_IN_THE_FIRST_FILE = 500_000  # its size then says how many fit
 
 
 class FileWriter:
@@ -24,52 +23,64 @@ class FileWriter:
         self._execute = execute
         self._storage = storage
         self._layout = layout
-        self._aliases = column_aliases(layout)
-        self._urls: list[str] = []
+        self._aliases = {column.name.lower(): alias for alias, column in aliased(layout.plan.columns).items()}
+        self._prefix = str(uuid.uuid4())  # of every file that it writes
+        self._numbers = itertools.count()
 
     def write(self, rows: str) -> tuple[StagedFile, ...]:
         """Write a SELECT whose columns have their aliases. If it fails, no file is left."""
-        self._storage.make_folder(self._layout.data_url)
-        order = [f"{self._aliases[name.lower()]} NULLS LAST" for name in self._layout.plan.sort_by]
+        folder, plan = self._layout.data_url, self._layout.plan
+        self._storage.make_folder(folder)
         try:
-            if self._layout.plan.partition_by:
-                files = self._write_partitions(rows, order)
+            if plan.partition_by or plan.sort_by:
+                files = list(self._write_in_order(rows))
             else:
-                files = [self._write_file(f"({rows}) ORDER BY {', '.join(order)}" if order else f"({rows})")]
+                pattern = f"FILENAME_PATTERN '{self._prefix}-{{i}}', OVERWRITE_OR_IGNORE"
+                files = self._copy(f"({rows})", folder, f", FILE_SIZE_BYTES {FILE_BYTES}, {pattern}")
         except BaseException:
-            self._storage.delete(self._urls)
+            names = self._storage.names_in(folder)
+            self._storage.delete(f"{folder}/{name}" for name in names if name.startswith(self._prefix))
             raise
         self._storage.delete(file.url for file in files if not file.rows)
         return tuple(file for file in files if file.rows)
 
-    def _write_partitions(self, rows: str, order: list[str]) -> list[StagedFile]:
-        # COPY's own PARTITION_BY neither keeps an order nor reports a partition's value with its type.
+    def _write_in_order(self, rows: str) -> Iterator[StagedFile]:
+        # COPY keeps no order once it makes several files, nor reports a partition's value with its type.
         # Sorted by partition, each one is a range of row ids that is read without scanning the others.
         values = [self._partition_value(field) for field in self._layout.plan.partition_by]
         keys = [f"partition_{position}" for position in range(len(values))]
-        computed = ", ".join(f"{value} AS {key}" for value, key in zip(values, keys, strict=True))
-        ordered = f"SELECT *, {computed} FROM ({rows}) ORDER BY {', '.join(keys + order)}"
+        order = [f"{self._aliases[name.lower()]} NULLS LAST" for name in self._layout.plan.sort_by]
+        computed = "".join(f", {value} AS {key}" for value, key in zip(values, keys, strict=True))
+        ordered = f"SELECT *{computed} FROM ({rows}) ORDER BY {', '.join(keys + order)}"
         self._execute(f"CREATE OR REPLACE TEMP TABLE arranged AS {ordered}")
         ranges = self._execute(
-            f"SELECT min(rowid), max(rowid), {', '.join(keys)} FROM temp.arranged GROUP BY ALL ORDER BY 1"
+            f"SELECT {', '.join(['min(rowid)', 'max(rowid)', *keys])} FROM temp.arranged "
+            "GROUP BY ALL HAVING count(*) > 0 ORDER BY 1"
         )
-        return [
-            self._write_file(f"temp.arranged WHERE rowid BETWEEN {first} AND {last}", tuple(partition))
-            for first, last, *partition in ranges
-        ]
+        rows_in_a_file = _ROWS_IN_THE_FIRST_FILE
+        for first, last, *partition in ranges:
+            while first <= last:
+                end = min(last, first + rows_in_a_file - 1)
+                url = f"{self._layout.data_url}/{self._prefix}-{next(self._numbers)}.parquet"
+                [file] = self._copy(f"temp.arranged WHERE rowid BETWEEN {first} AND {end}", url)
+                yield replace(file, partition=tuple(partition))
+                if end < last:
+                    rows_in_a_file = max(1, file.rows * FILE_BYTES // file.size_bytes)
+                first = end + 1
 
-    def _write_file(self, source: str, partition: tuple[Any, ...] = ()) -> StagedFile:
-        url = f"{self._layout.data_url}/{uuid.uuid4()}.parquet"
-        self._urls.append(url)
+    def _copy(self, source: str, url: str, options: str = "") -> list[StagedFile]:
         columns = ", ".join(
             f"{self._aliases[column.name.lower()]} AS {identifier(column.name)}"
             for column in self._layout.plan.columns
         )
-        [(_, rows, size_bytes, *_)] = self._execute(
+        written = self._execute(
             f"COPY (SELECT {columns} FROM (FROM {source})) TO {literal(self._storage.address(url))} "
-            f"(FORMAT parquet, FIELD_IDS {field_ids(self._layout.field_ids)}, RETURN_STATS)"
+            f"(FORMAT parquet, FIELD_IDS {field_ids(self._layout.field_ids)}, RETURN_STATS{options})"
         )
-        return StagedFile(url, rows, size_bytes, partition)
+        return [
+            StagedFile(f"{self._layout.data_url}/{address.rpartition('/')[2]}", rows, size_bytes)
+            for address, rows, size_bytes, *_ in written
+        ]
 
     def _partition_value(self, field: PartitionField) -> str:
         value = self._aliases[field.column.lower()]

@@ -60,6 +60,15 @@ def sweep(storage: Storage, io: FileIO, metadata: TableMetadata, now: float) -> 
     return len(unneeded)
 
 
+def urls_in_their_grace(storage: Storage, io: FileIO, location: str) -> set[str]:
+    """What the notes have yet to delete, and readers may still be using."""
+    urls: set[str] = set()
+    for name in storage.names_in(f"{location}/retired"):
+        note = _read_note(storage, f"{location}/retired/{name}")
+        urls.update(note.get("metadata_files", ()), _urls_still_there(io, note.get("manifest_lists", [])))
+    return urls
+
+
 def _is_due(name: str, now: float) -> bool:
     return name < f"{int((now - GRACE_SECONDS) * 1000):015}"
 

@@ -68,10 +68,9 @@ def urls_needed_by(io: FileIO, manifest_list_url: str) -> Iterator[str]:
 def add_snapshot(
     io: FileIO,
     metadata: TableMetadata,
+    operation: Operation,
     files: Sequence[DataFile],
-    *,
-    replaces: bool,
-    removed_urls: Set[str] = frozenset(),
+    removed_urls: Set[str],
     notes: dict[str, str],
 ) -> NewSnapshot:
     """Write the manifests of a snapshot that adds `files`. Nothing is committed."""
@@ -80,15 +79,12 @@ def add_snapshot(
     sequence_number = metadata.next_sequence_number()
     inherited = list(filter(_has_live_files, _manifests(io, parent.manifest_list) if parent else ()))
     before = live_files(io, parent)
-    if replaces:
-        removed_urls = {file.file_path for file in before}
     totals = _totals(files, [file for file in before if file.file_path not in removed_urls])
     touched = [manifest for manifest in inherited if removed_urls and _holds_any(io, manifest, removed_urls)]
     kept = [manifest for manifest in inherited if manifest not in touched]
     folded = _manifests_to_fold(kept, metadata.default_spec_id)
     kept = [manifest for manifest in kept if manifest not in folded]
     written = _write_manifests(io, metadata, snapshot_id, files, [*touched, *folded], removed_urls)
-    operation = Operation.OVERWRITE if replaces or removed_urls else Operation.APPEND
 
     list_url = f"{metadata.location}/metadata/snap-{snapshot_id}-{uuid.uuid4()}.avro"
     parent_id = parent.snapshot_id if parent else None

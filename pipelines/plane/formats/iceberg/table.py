@@ -1,7 +1,7 @@
 """An Iceberg table as the commit protocol sees it."""
 
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
@@ -15,11 +15,13 @@ from pyiceberg.schema import Schema
 from pyiceberg.serializers import FromInputFile
 from pyiceberg.table import TableProperties
 from pyiceberg.table.metadata import TableMetadata, new_table_metadata
+from pyiceberg.table.snapshots import Operation
 from pyiceberg.table.sorting import UNSORTED_SORT_ORDER
 
 from pipelines.plane.failures import TableDamaged, TaskFailed
-from pipelines.plane.formats.contract import Conflict, Layout, Scan, Slice, Write
+from pipelines.plane.formats.contract import Conflict, Layout, Scan, Slice, StagedFile, Write
 from pipelines.plane.formats.iceberg import layouts, pruning, retirement, snapshots
+from pipelines.plane.formats.iceberg.orphans import orphan_files
 from pipelines.plane.formats.iceberg.pointers import Pointer, Pointers
 from pipelines.plane.formats.iceberg.statistics import describe_file
 from pipelines.plane.orders import Lake, Receipt, S3Access, TableState
@@ -30,6 +32,7 @@ from pipelines.spec.plans import TablePlan
 _MARKER = "headrace.task."
 _RUN_ID = "headrace.run-id"
 _TASK_ID = "headrace.task-id"
+_WRITTEN_AT = "headrace.written-at-ms"
 # How many rows an equality delete removes is not known without reading the table.
 _ROWS_PER_RECORD = {DataFileContent.DATA: 1, DataFileContent.POSITION_DELETES: -1}
 
@@ -64,6 +67,16 @@ class IcebergCatalog:
             return 0
         metadata = self.load(name).metadata
         return retirement.sweep(self.storage, self.io, metadata, now) if metadata else 0
+
+    def remove_orphan_files(self, name: str, *, older_than: float) -> int:
+        table = self.load(name)
+        if table.metadata is None or table.pointer.metadata_url is None:
+            return 0
+        orphans = orphan_files(self.storage, self.io, table.metadata, table.pointer.metadata_url, older_than)
+        if orphans:
+            table.fence()
+            self.storage.delete(orphans)
+        return len(orphans)
 
     def _damaged(self, name: str) -> Pointer:
         pointer = self.pointers.read(name)
@@ -122,9 +135,8 @@ class IcebergTable:
         assert self.metadata
         assert self.pointer.metadata_url
         files = self._files()
-        is_plain = TableProperties.DEFAULT_NAME_MAPPING not in self.metadata.properties and all(
-            file.content == DataFileContent.DATA and file.file_format == FileFormat.PARQUET for file in files
-        )
+        is_plain = self._is_plain(files)
+        count = len(files)
         if within and is_plain:
             files = pruning.may_hold(files, self.metadata.schema(), within)
         return Scan(
@@ -133,18 +145,33 @@ class IcebergTable:
             rows=sum(_ROWS_PER_RECORD.get(file.content, 0) * file.record_count for file in files),
             size_bytes=sum(file.file_size_in_bytes for file in files),
             metadata_url="" if is_plain else self.pointer.metadata_url,
+            version_url=self.pointer.metadata_url,
+            is_partial=len(files) < count,
         )
+
+    def files(self) -> list[StagedFile]:
+        assert self.metadata
+        files, spec_id = self._files(), self.metadata.default_spec_id
+        fields = range(len(self.metadata.spec().fields))
+        return [
+            StagedFile(
+                file.file_path,
+                file.record_count,
+                file.file_size_in_bytes,
+                tuple(file.partition[position] for position in fields),
+            )
+            for file in (files if self._is_plain(files) else ())
+            if file.spec_id == spec_id
+        ]
 
     def state(self) -> TableState:
         assert self.metadata
-        snapshot = self.metadata.current_snapshot()
-        scan = self.scan()
-        notes = snapshot.summary.additional_properties if snapshot and snapshot.summary else {}
+        scan, notes = self.scan(), self._last_write()
         return TableState(
             columns=scan.layout.plan.columns,
             rows=scan.rows,
             size_bytes=scan.size_bytes,
-            written_at=datetime.fromtimestamp(snapshot.timestamp_ms / 1000, UTC) if snapshot else None,
+            written_at=datetime.fromtimestamp(int(notes[_WRITTEN_AT]) / 1000, UTC) if notes else None,
             run_id=notes.get(_RUN_ID, ""),
             location=self.metadata.location,
         )
@@ -185,30 +212,55 @@ class IcebergTable:
 
     def write(self, write: Write, *, forget: tuple[str, ...]) -> Receipt:
         assert self.metadata
-        if self.metadata.format_version != 2:
-            raise TaskFailed("not_supported", f"{self.pointer.table_name} is not an Iceberg version 2 table.")
-        io = self.catalog.io
-        self.catalog.storage.make_folder(f"{self.metadata.location}/metadata")
-        added = snapshots.add_snapshot(
-            io,
-            self.metadata,
-            [describe_file(io, self.metadata.schema(), file) for file in write.files],
-            replaces=write.replaces,
-            removed_urls=write.removed_urls,
-            notes={_RUN_ID: write.run_id, _TASK_ID: write.task_id},
-        )
-        receipt = Receipt(rows=write.rows, commit_id=str(added.metadata.current_snapshot_id))
+        operation = Operation.OVERWRITE if write.replaces or write.removed_urls else Operation.APPEND
+        removed_urls = {file.file_path for file in self._files()} if write.replaces else write.removed_urls
+        notes = {_RUN_ID: write.run_id, _TASK_ID: write.task_id}
+        added = self._add_snapshot(operation, write.files, removed_urls, notes)
+        commit_id = str(added.metadata.current_snapshot_id)
+        receipt = Receipt(rows=write.rows, commit_id=commit_id, findings=write.findings)
         forgotten = {_MARKER + task_id for task_id in forget}
         properties = {key: value for key, value in self.metadata.properties.items() if key not in forgotten}
-        properties[_MARKER + write.task_id] = receipt.model_dump_json()
+        properties[_MARKER + write.task_id] = receipt.model_dump_json(exclude_defaults=True)
         self._commit(added.metadata.model_copy(update={"properties": properties}), added.written_urls)
         return receipt
+
+    def compact(self, removed_urls: frozenset[str], files: Sequence[StagedFile]) -> None:
+        added = self._add_snapshot(Operation.REPLACE, files, removed_urls, self._last_write())
+        self._commit(added.metadata, added.written_urls)
 
     def fence(self) -> None:
         if self.committed:
             self._commit(self.committed)
         else:
             self.catalog.pointers.move(self.pointer, None)
+
+    def _add_snapshot(
+        self, operation: Operation, files: Sequence[StagedFile], removed_urls: Set[str], notes: dict[str, str]
+    ) -> snapshots.NewSnapshot:
+        assert self.metadata
+        if self.metadata.format_version != 2:
+            raise TaskFailed("not_supported", f"{self.pointer.table_name} is not an Iceberg version 2 table.")
+        io = self.catalog.io
+        self.catalog.storage.make_folder(f"{self.metadata.location}/metadata")
+        described = [describe_file(io, self.metadata.schema(), file) for file in files]
+        return snapshots.add_snapshot(io, self.metadata, operation, described, removed_urls, notes)
+
+    def _last_write(self) -> dict[str, str]:
+        """A compaction carries these on, since it is not a write."""
+        snapshot = self.metadata.current_snapshot() if self.metadata else None
+        if snapshot is None:
+            return {}
+        notes = snapshot.summary.additional_properties if snapshot.summary else {}
+        return {
+            _RUN_ID: notes.get(_RUN_ID, ""),
+            _WRITTEN_AT: notes.get(_WRITTEN_AT, str(snapshot.timestamp_ms)),
+        }
+
+    def _is_plain(self, files: Sequence[DataFile]) -> bool:
+        assert self.metadata
+        return TableProperties.DEFAULT_NAME_MAPPING not in self.metadata.properties and all(
+            file.content == DataFileContent.DATA and file.file_format == FileFormat.PARQUET for file in files
+        )
 
     def _files(self) -> list[DataFile]:
         snapshot = self.metadata.current_snapshot() if self.metadata else None

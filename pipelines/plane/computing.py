@@ -1,0 +1,165 @@
+"""A task's result: run on an engine, fitted to its table, checked, and held until the task commits."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from pipelines.plane import data_files, fitting, partitions, quarantine, sources
+from pipelines.plane.checking import Verdict, check_rows
+from pipelines.plane.engines.contract import Query, Request, Usage
+from pipelines.plane.failures import TaskFailed
+from pipelines.plane.fitting import Target
+from pipelines.plane.formats.contract import Catalog, Scan, StagedFile, TableVersion
+from pipelines.plane.materializing import Change, Materializer, keys
+from pipelines.plane.orders import CheckResult, Findings, TaskOrder
+from pipelines.plane.shaping import Shaper, shaped
+
+OpenQuery = Callable[[Request], AbstractContextManager[Query]]
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What an attempt works with."""
+
+    order: TaskOrder
+    catalog: Catalog
+    open_query: OpenQuery
+    usage: Usage
+    scratch: Path
+    report_checks: Callable[[tuple[CheckResult, ...]], None]
+    own_sql: str = ""  # ours, in place of the asset's: it reads what a Python step returned
+
+
+class Result:
+    """Computed for one version of the table. It serves later ones for as long as `fitting` says so."""
+
+    def __init__(self, bench: Bench, table: TableVersion, resources: ExitStack) -> None:
+        self._bench = bench
+        self._order = order = bench.order
+        self._asset = asset = order.asset
+        self._basis = table
+        # A snapshot in a partitioned pipeline replaces only its run's partition.
+        self._partition = order.partition if asset.materialization == "snapshot" else None
+        self.replaces_all = asset.materialization == "snapshot" and not self._partition
+        self._shaper = Shaper(asset, self.replaces_all)
+        self._statement = sources.guard_asset(asset)
+        self._materializer: Materializer | None = None  # until it is prepared
+        self.findings: Findings | None = None
+        self.quarantine_files: tuple[StagedFile, ...] = ()
+
+        self._request = request = self._make_request(table)
+        size = resources.enter_context(data_files.laid_out_for(order, self._statement.files, bench.scratch))
+        self._query = resources.enter_context(bench.open_query(request))
+        bench.usage.bytes_scanned += size + request.input_bytes
+
+    def prepare(self) -> None:
+        query, table = self._query, self._basis
+        fitting.refuse_repeated_names(query.names)
+        self._is_shaped_by_result = self._shaper.result_decides(table)
+        layout = shaped(table, self._shaper.plan_for(query, table)).layout
+        assert layout
+        # In quick-start mode a wider result has the table's rows written again in its types.
+        self.is_retyped = not self._is_shaped_by_result and layout != table.layout
+        self.target = Target(
+            self._asset,
+            layout,
+            self._shaper.declaration(table),
+            partitions.slice_of(self._partition, layout.plan) if self._partition else None,
+            shows_values=not self._request.secrets,
+        )
+        rows = fitting.fitted(query, self.target)
+        if self._asset.order_by:
+            rows = keys.newest(query, self.target, rows)
+        if self._asset.checks:
+            rows = self._publishable(check_rows(query, self._request, self.target, rows, as_of=self._as_of()))
+        self._materializer = Materializer(
+            query,
+            self.target,
+            fitting.enforced(query, rows, self.target),
+            run_started_at=self._order.run_started_at or datetime.now(UTC),
+        )
+
+    def fitting(self, table: TableVersion) -> TableVersion | None:
+        """`table` in the shape to commit this result to. None if the statement must run again."""
+        if self._materializer is None:
+            return None
+        reads_itself = self._asset.name in self._request.tables
+        if (reads_itself or self.is_retyped) and table.content_id != self._basis.content_id:
+            return None
+        if (self._is_shaped_by_result and self._shaper.result_decides(table)) or (
+            self.is_retyped and table.layout == self._basis.layout
+        ):
+            table = shaped(table, self.target.layout.plan)
+        elif (now := self.replaceable(table)) and not now.is_plain:
+            # The engine was opened for the table as it was, and may be unable to read it as it is.
+            before = self._request.existing
+            return table if before and not before.is_plain and table.layout == self.target.layout else None
+        return table if table.layout == self.target.layout else None
+
+    def replaceable(self, table: TableVersion) -> Scan | None:
+        """The table's files that staging reads. Staged files stay good for as long as these are the same."""
+        if table.layout is None or self._shaper.result_decides(table) or self.replaces_all:
+            return None
+        if self.is_retyped:
+            return table.scan()
+        if self._partition:
+            return table.scan(within=partitions.slice_of(self._partition, table.layout.plan))
+        return None if self._asset.materialization == "append" else table.scan()
+
+    def stage(self, table: TableVersion) -> Change:
+        assert self._materializer
+        change = self._materializer.stage(self.replaceable(table), rewrites_all=self.is_retyped)
+        if change.removed and self._asset.name not in self._request.tables:
+            self._bench.usage.bytes_scanned += change.removed.size_bytes
+        return change
+
+    def _make_request(self, table: TableVersion) -> Request:
+        order, asset = self._order, self._asset
+        sources.refuse_absent(asset, table, self._statement)
+        referenced = {check.referenced_table for check in asset.checks} - {"", asset.name}
+        scans = sources.scan_tables(order.lake, self._statement, {asset.name: table}, also=referenced)
+        needs_own_rows = asset.checks or not self.replaces_all
+        return Request(
+            self._bench.own_sql or asset.sql,
+            scans,
+            variables=sources.variables_for(order, table, self._statement),
+            secrets=tuple(parameter for parameter in order.parameters if parameter.is_secret),
+            existing=table.scan() if table.layout and needs_own_rows else None,
+            columns=self._shaper.settled_columns(table),
+            dialect=asset.dialect,
+        )
+
+    def _as_of(self) -> datetime:
+        """When the rows should be fresh: a partition's are as old at a backfill as they were at its end."""
+        now, partition = datetime.now(UTC), self._order.partition
+        if partition and partition.end:
+            return min(now, partition.end.replace(tzinfo=ZoneInfo(partition.timezone)))
+        return now
+
+    def _publishable(self, verdict: Verdict) -> str:
+        order = self._order
+        self._bench.report_checks(verdict.results)
+        rows = verdict.all_rows
+        if verdict.errors and order.on_quality_failure != "publish_all_and_alert":
+            if order.on_quality_failure == "block_all" or not verdict.blames_only_rows:
+                raise TaskFailed("check_failed", _describe_errors(verdict.errors, self._asset.name))
+            rows = verdict.passing_rows
+            self.quarantine_files = quarantine.stage(
+                self._query, self._bench.catalog, self.target, verdict.failing_rows, order.run_id
+            )
+        self.findings = Findings(
+            run_id=order.run_id,
+            checks=tuple(result.without_sample() for result in verdict.results),
+            quarantined_rows=sum(file.rows for file in self.quarantine_files),
+            quarantine_files=tuple((file.url, file.rows, file.size_bytes) for file in self.quarantine_files),
+        )
+        return rows
+
+
+def _describe_errors(errors: list[CheckResult], table_name: str) -> str:
+    count = "A check" if len(errors) == 1 else f"{len(errors)} checks"
+    failures = "".join(f"\n{error.name}: {error.summary}" for error in errors[:10])
+    return f"{count} failed, so nothing was written to {table_name}.{failures}"

@@ -1,0 +1,91 @@
+"""Inside a runner: the engine for each task, kept warm between them."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from pipelines.plane.engines.contract import Engine, Query, Request, Usage
+from pipelines.plane.engines.duckdb.engine import DuckDBEngine
+from pipelines.plane.failures import TaskFailed
+from pipelines.plane.orders import Compute, TaskOrder
+from pipelines.plane.stopping import StopSignal
+from pipelines.plane.storage import open_storage
+from pipelines.spec.routing import NoRoute, Route, Size, choose_engine
+
+_PYTHON = Route(
+    "duckdb", "python-step", "Rule python-step: the script runs by itself, and duckdb writes its rows."
+)
+
+
+class Engines:
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._warm: dict[tuple[str, object], Engine] = {}
+
+    def get(self, name: str, compute: Compute) -> Engine:
+        key = (name, compute.memory_limit_mb if name == "duckdb" else compute)
+        if key not in self._warm:
+            self._warm[key] = self._start(name, compute)
+        return self._warm[key]
+
+    def _start(self, name: str, compute: Compute) -> Engine:
+        if name == "duckdb":
+            return DuckDBEngine(self._scratch, compute.memory_limit_mb)
+        if not compute.has_spark:
+            raise TaskFailed("no_route", "This worker has no Spark. Install headrace[spark] and Java on it.")
+        from pipelines.plane.engines.spark.engine import SparkEngine  # an extra, and slow to import
+
+        return SparkEngine(self._scratch, compute)
+
+
+class Router:
+    """Chooses one attempt's engine once it is known what the task reads, and remembers why."""
+
+    def __init__(self, order: TaskOrder, engines: Engines, stop: StopSignal, usage: Usage) -> None:
+        self._order = order
+        self._engines = engines
+        self._stop = stop
+        self._usage = usage
+        self._is_settled = order.asset.code is not None
+        self.route = _PYTHON if order.asset.code else self._choose()
+
+    @contextmanager
+    def open(self, request: Request) -> Iterator[Query]:
+        with ExitStack() as resources:
+            yield (
+                resources.enter_context(self._open(request))
+                if self._is_settled
+                else self._first(request, resources)
+            )
+
+    def _first(self, request: Request, resources: ExitStack) -> Query:
+        self._is_settled = True
+        self.route = by_rules = self._choose(request)
+        if self._order.compute.has_spark and (limit := self._order.compute.spark_above_bytes):
+            merged_into = request.existing if self._order.asset.unique_key else None
+            size = Size(request.input_bytes + (merged_into.size_bytes if merged_into else 0), limit)
+            self.route = self._choose(request, size)
+        try:
+            return resources.enter_context(self._open(request))
+        except TaskFailed as failure:
+            if self.route.engine == by_rules.engine or failure.error_class != "sql_refused":
+                raise
+            # Growing must not break a pipeline that nobody has asked to run on Spark.
+            reason = f"{by_rules.reason} The input is large, but Spark cannot run this SQL: {failure.message}"
+            self.route = replace(by_rules, reason=reason)
+            return resources.enter_context(self._open(request))
+
+    def _open(self, request: Request) -> AbstractContextManager[Query]:
+        engine = self._engines.get(self.route.engine, self._order.compute)
+        return engine.open(open_storage(self._order.lake), request, self._stop, self._usage)
+
+    def _choose(self, request: Request | None = None, size: Size | None = None) -> Route:
+        order = self._order
+        reads = {name: scan.format for name, scan in request.tables.items()} if request else {}
+        try:
+            return choose_engine(
+                order.format, order.asset.operation_class, order.engine_pin, reads=reads, size=size
+            )
+        except NoRoute as refusal:
+            raise TaskFailed("no_route", str(refusal)) from None
