@@ -44,11 +44,13 @@ class Needs:
 def needs_of(version_id: UUID, asset_name: str) -> Needs:
     """Size plays no part: it sends a task to Spark only on a worker that happens to have it."""
     plan, asset = plan_of(version_id), graph_of(version_id).assets[asset_name]
+    if asset.code:
+        return Needs(asset.code.runtime, train=plan.train)  # DuckDB writes its rows, whatever the pin
     try:
         engine = choose_engine(plan.format, asset.operation_class, plan.engine).engine
     except NoRoute:
         engine = ""  # any worker can fail it, with the rule's name
-    return Needs(asset.code.runtime if asset.code else Queue.SQL, engine == "spark", plan.train)
+    return Needs(Queue.SQL, engine == "spark", plan.train)
 
 
 def broker_queues_of(worker: Process) -> list[str]:
