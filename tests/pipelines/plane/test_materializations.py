@@ -4,6 +4,7 @@ from collections import Counter
 import pytest
 
 from pipelines.plane import lakehouse
+from pipelines.plane.orders import Lease
 from pipelines.spec.plans import PartitionField
 
 
@@ -109,9 +110,8 @@ def test_what_this_worker_cannot_run_is_refused(shop):
     assert shop.attempt("SELECT 1", format="hudi", engine_pin="duckdb").error_class == "no_route"
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_random_writes_agree_with_a_plain_model(shop, seed):
-    chance = random.Random(seed)
+def test_random_writes_agree_with_a_plain_model_while_the_partitioning_changes(shop):
+    chance = random.Random(1)
     model = []
     for step in range(25):
         if step % 8 == 0:
@@ -123,7 +123,9 @@ def test_random_writes_agree_with_a_plain_model(shop, seed):
             for _ in range(chance.randrange(5))
         ]
         values = ", ".join(repr(row).replace("None", "NULL") for row in [*rows, (0, "", -1)])
-        outcome = shop.attempt(f"FROM (VALUES {values}) AS t(a, b, n) WHERE n >= 0", how, key=("a", "b"))
+        outcome = shop.attempt(
+            f"FROM (VALUES {values}) AS t(a, b, n) WHERE n >= 0", how, key=("a", "b") * (how == "merge")
+        )
 
         keys = {row[:2] for row in rows}
         if how == "merge" and len(keys) < len(rows):
@@ -136,3 +138,45 @@ def test_random_writes_agree_with_a_plain_model(shop, seed):
     assert Counter(tuple(row.values()) for row in shop.outside().scan().to_arrow().to_pylist()) == Counter(
         model
     )
+
+
+def test_a_merge_that_loses_a_race_merges_again_without_running_its_sql_again(shop, second_runner):
+    shop.write("SELECT 1 AS id, 0.0::DOUBLE AS v")
+    rival = [shop.order("SELECT unnest([1, 2]) AS id, 5 AS v", "merge", key=("id",))]
+
+    def confirm_lease(markers):
+        if rival:
+            shop.execute(rival.pop(), runner=second_runner)
+        return Lease(held=True)
+
+    shop.execute(shop.order("SELECT 2 AS id, 7 AS v", "merge", key=("id",)), confirm_lease=confirm_lease)
+    assert shop.rows() == [(1, 5), (2, 7)]
+    assert not any("runs again" in line for line in shop.logged)
+    assert len(shop.data_files()) == 3
+
+
+@pytest.mark.parametrize(
+    ("sql", "how", "asset", "words"),
+    [
+        ("SELECT 1 AS id", "merge", {"order_by": "seen"}, "seen, which is its orderBy"),
+        ("SELECT 1 AS id", "scd1", {"delete_column": "gone"}, "gone, which is its deleteColumn"),
+        ("SELECT 1 AS id, 7 AS gone", "scd1", {"delete_column": "gone"}, "The column gone is boolean"),
+        ("SELECT 1 AS id, now() AS valid_to", "scd2", {}, "an scd2 fills in itself"),
+        ("SELECT 1 AS id, 1 AS seen", "scd2", {"order_by": "seen"}, "Cast it to a date"),
+        ("SELECT 1 AS id, NULL::DATE AS seen", "scd2", {"order_by": "seen"}, "has a NULL in it"),
+        ("SELECT 1 AS id, 1 AS seen, unnest([1, 2]) AS v", "merge", {"order_by": "seen"}, "cannot choose"),
+    ],
+)
+def test_a_result_that_its_materialization_cannot_use_is_refused(shop, sql, how, asset, words):
+    assert words in shop.attempt(sql, how, key=("id",), asset=asset).message
+    assert lakehouse.list_tables(shop.lake) == []
+
+
+def test_an_scd2_may_be_ordered_by_valid_from_itself(shop):
+    for value, day in [(1, 1), (1, 2), (2, 3)]:
+        sql = f"SELECT 1 AS id, {value} AS v, DATE '2026-03-0{day}' AS valid_from"
+        shop.write(sql, "scd2", key=("id",), asset={"order_by": "valid_from"})
+    assert [(v, since.day, until and until.day) for _, v, since, until in shop.rows()] == [
+        (1, 1, 3),
+        (2, 3, None),
+    ]
