@@ -33,6 +33,8 @@ _STATUSES = {
     "revoked": ("ban", "quiet"),
     "disabled": ("ban", "quiet"),
     "unreadable": ("unplug", "bad"),
+    "passed": ("circle-check", "good"),
+    "warned": ("triangle-alert", "warn"),
     "alive": ("circle-check", "good"),
     "lost": ("server-off", "bad"),
 }

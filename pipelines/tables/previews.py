@@ -1,16 +1,25 @@
 """What the lake holds for a table: its state, and its first rows as text."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from typing import TYPE_CHECKING
+
+from django.urls import NoReverseMatch, reverse
 
 from console.accounts.actors import Actor
 from console.accounts.roles import Permission
 from console.audit.actions import record
 from console.errors import Unavailable
 from pipelines.lakes import lake_of
-from pipelines.plane.orders import TableState
+from pipelines.plane.orders import Lake, TableState
+from pipelines.spec.names import quarantine_of
 from pipelines.tables.models import Table
+
+if TYPE_CHECKING:
+    from pipelines.plane.reading import Result
 
 _MOST_ROWS = 50
 # A wide table shows fewer rows, and a long value only its beginning, so that the page stays small.
@@ -23,6 +32,7 @@ _NUMBER_TYPES = ("integer", "double", "decimal")
 class Cell:
     text: str | None  # None is NULL
     is_number: bool
+    link: str = ""
 
 
 @dataclass(frozen=True)
@@ -33,27 +43,55 @@ class Preview:
 
 def state_of(table: Table) -> TableState | None:
     """None if the lake has no such table yet."""
+    return _describe(table, table.name)
+
+
+def quarantine_state_of(table: Table) -> TableState | None:
+    return _describe(table, quarantine_of(table.name))
+
+
+def first_rows(table: Table, state: TableState, *, actor: Actor) -> Preview:
+    from pipelines.plane import reading  # slow to import
+
+    return _read(table, state, reading.preview, "table.preview", actor)
+
+
+def quarantined_rows(table: Table, state: TableState, *, actor: Actor) -> Preview:
+    from pipelines.plane import reading  # slow to import
+
+    preview = _read(table, state, reading.preview_quarantine, "table.preview_quarantine", actor)
+    position = [heading.text for heading in preview.headings].index("_run_id")
+    for row in preview.rows:
+        with suppress(NoReverseMatch):  # another tool may have written anything there
+            run_id = row[position].text or ""
+            row[position] = Cell(run_id[:8], False, f"{reverse('run', args=[run_id])}?task={table.name}")
+    return preview
+
+
+def _describe(table: Table, name: str) -> TableState | None:
     from pipelines.plane import lakehouse  # slow to import
 
     try:
-        return lakehouse.describe(lake_of(table.environment), table.name)
+        return lakehouse.describe(lake_of(table.environment), name)
     except lakehouse.TableDamaged as damage:
         raise Unavailable(damage.message) from damage
     except (lakehouse.LakeUnavailable, OSError) as error:
         raise Unavailable(f"The lake cannot be read just now: {error}") from error
 
 
-def first_rows(table: Table, state: TableState, *, actor: Actor) -> Preview:
+def _read(
+    table: Table, state: TableState, read: Callable[[Lake, str, int], "Result"], action: str, actor: Actor
+) -> Preview:
     project = table.environment.project
     actor.require(Permission.QUERY, project)
     from pipelines.plane import lakehouse, reading  # slow to import
 
     limit = min(_MOST_ROWS, max(_MOST_CELLS // len(state.columns), 3))
     try:
-        result = reading.preview(lake_of(table.environment), table.name, limit)
+        result = read(lake_of(table.environment), table.name, limit)
     except (reading.QueryFailed, lakehouse.LakeUnavailable) as error:
         raise Unavailable(f"The rows cannot be read just now: {error}") from error
-    record(actor, "table.preview", project, f"{table.environment}/{table.name}")
+    record(actor, action, project, f"{table.environment}/{table.name}")
     numeric = [kind.startswith(_NUMBER_TYPES) for kind in result.types]
     return Preview(
         headings=list(map(Cell, result.columns, numeric)),

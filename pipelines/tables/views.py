@@ -7,7 +7,7 @@ from django.views.decorators.http import require_safe
 from console.accounts.roles import Permission
 from console.errors import Unavailable
 from console.pages import PageRequest, enter_environment, render_page, search_text
-from pipelines.spec.names import layer_of
+from pipelines.spec.names import layer_of, quarantine_of
 from pipelines.tables import previews
 from pipelines.tables.queries import get_table, tables_with_users
 
@@ -35,11 +35,16 @@ def table(request: PageRequest, slug: str, environment_name: str, name: str) -> 
     table = get_table(environment, name)
     plan = table.plan
     context: dict[str, Any] = {"table": table, "plan": plan, "columns": plan.columns if plan else ()}
+    may_read = request.actor.can(Permission.QUERY, environment.project)
     try:
         if state := previews.state_of(table):
             context |= {"state": state, "columns": state.columns}
-            if state.rows and request.actor.can(Permission.QUERY, environment.project):
+            if state.rows and may_read:
                 context["preview"] = previews.first_rows(table, state, actor=request.actor)
+            if quarantine := previews.quarantine_state_of(table):
+                context |= {"quarantine": quarantine, "quarantine_name": quarantine_of(table.name)}
+                if quarantine.rows and may_read:
+                    context["quarantined"] = previews.quarantined_rows(table, quarantine, actor=request.actor)
     except Unavailable as refusal:
         context["refusal"] = refusal
     return render_page(request, "tables/table.html", context)

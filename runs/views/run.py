@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
@@ -7,19 +9,34 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST, require_safe
 
+from console.accounts.roles import Permission
 from console.errors import NotFound
 from console.pages import PageRequest, render_page
 from pipelines.disclosure import why_withheld
 from pipelines.highlighting import highlighted_lines
+from pipelines.spec.plans import AssetPlan
 from runs import actions
 from runs.graphs import graph_of
 from runs.models import Run
+from runs.quality import published_despite_checks
 from runs.queries import get_run
 from runs.states import IN_FLIGHT
 from runs.timelines import Row, Timeline, timeline_of
 
 _TASKS_ON_A_PAGE = 200
 _NEWEST_LOG_LINES = 300
+
+
+@dataclass(frozen=True)
+class _Body:
+    """What an asset runs."""
+
+    language: str
+    file: str
+    text: str
+
+    def lines(self) -> Sequence[str]:
+        return highlighted_lines(self.text, "py" if self.language == "Python" else "sql")
 
 
 @require_safe
@@ -37,6 +54,7 @@ def run(request: PageRequest, run_id: UUID) -> HttpResponse:
         "elapsed": (run.finished_at or request.now) - run.started_at if run.started_at else None,
         "waited": (run.started_at or run.finished_at or request.now) - run.created_at,
         "failure": _failure(request, run, timeline.failures[0]) if timeline.failures else None,
+        "flawed": published_despite_checks(run, timeline),
         "interval": "500ms" if run.status in IN_FLIGHT and run.task_count <= 50 else "2s",
         **_task_panel(request, run, selected),
     }
@@ -65,23 +83,35 @@ def _task_panel(request: PageRequest, run: Run, row: Row) -> dict[str, Any]:
     asked_for = (attempt for attempt in row.attempts if str(attempt.number) == request.GET.get("attempt"))
     attempt = next(asked_for, row.last_attempt)
     log = list(attempt.log.order_by("-pk")[: _NEWEST_LOG_LINES + 1]) if attempt else []
-    withheld = why_withheld(asset.sql, request.actor, run.project)
+    body = _body_of(asset)
+    withheld = why_withheld(body.text, request.actor, run.project)
+    checks = list(attempt.check_results.all()) if attempt and asset.checks else []
     return {
+        "checks": sorted(checks, key=lambda check: (check.passed, check.severity)),
+        "checks_passed": sum(check.passed for check in checks),
+        "may_see_rows": bool(checks) and request.actor.can(Permission.QUERY, run.project),
+        "body": body,
         "selected": row,
         "asset": asset,
         "attempt": attempt,
         "log": log[:_NEWEST_LOG_LINES][::-1],
         "log_is_cut": len(log) > _NEWEST_LOG_LINES,
         "sql_withheld": withheld,
-        "sql_lines": () if withheld else highlighted_lines(asset.sql, "sql"),
+        "sql_lines": () if withheld else body.lines(),
     }
 
 
 def _failure(request: PageRequest, run: Run, row: Row) -> dict[str, Any]:
     """The engine's message, and the lines around the one that it blames."""
     asset, attempt = graph_of(run.version_id).assets[row.task.name], row.last_attempt
-    excerpt = []
-    if attempt and attempt.sql_line and not why_withheld(asset.sql, request.actor, run.project):
-        lines = list(enumerate(highlighted_lines(asset.sql, "sql"), start=1))
+    body, excerpt = _body_of(asset), []
+    if attempt and attempt.sql_line and not why_withheld(body.text, request.actor, run.project):
+        lines = list(enumerate(body.lines(), start=1))
         excerpt = lines[max(attempt.sql_line - 2, 0) : attempt.sql_line + 1]
-    return {"task": row.task, "attempt": attempt, "asset": asset, "excerpt": excerpt}
+    return {"task": row.task, "attempt": attempt, "file": body.file, "excerpt": excerpt}
+
+
+def _body_of(asset: AssetPlan) -> _Body:
+    if asset.code:
+        return _Body("Python", asset.code.file, asset.code.source)
+    return _Body("SQL", asset.sql_file, asset.sql)
