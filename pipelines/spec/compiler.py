@@ -15,6 +15,7 @@ from pipelines.spec.resources import KINDS, read_resource
 from pipelines.spec.rules.pipelines import compile_pipeline
 from pipelines.spec.rules.scope import PipelineScope, ProjectScope
 from pipelines.spec.rules.starts import refuse_automation_cycles
+from pipelines.spec.rules.surroundings import compile_surroundings
 from pipelines.spec.rules.tables import compile_table
 from pipelines.spec.rules.triggers import check_storage_rule
 from pipelines.spec.schema.catalog import Layer, Table
@@ -43,6 +44,7 @@ def compile_project(
     resources = [(each, read_resource(each, files[each.path], report)) for each in declarations]
     names = {kind: {each.name for each in declarations if each.kind == kind} for kind in KINDS}
     project = ProjectScope(report, names, existing_formats or {})
+    project.surroundings = compile_surroundings(resources, report)
 
     pipelines = [
         PipelineScope(project, declaration.name, resource.spec, resource.labels, declaration.folder)
@@ -93,6 +95,7 @@ def _project_plan(
             for declaration, resource in resources
             if isinstance(resource, Layer | Table) and resource.labels
         },
+        surroundings=project.surroundings,
     )
 
 

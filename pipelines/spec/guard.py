@@ -1,4 +1,4 @@
-"""The statement guard: one SELECT, over named tables and the pipeline's own files.
+"""The statement guard: one SELECT, over named tables, volumes and the pipeline's own files.
 
 It judges DuckDB's own parse, so the guard and the engine cannot read a statement differently. It says what a
 statement names; the caller must still check those tables against the ones that exist, because DuckDB tries
@@ -15,7 +15,7 @@ from typing import Any
 
 import duckdb
 
-from pipelines.spec.names import RESERVED_LAYERS
+from pipelines.spec.names import RESERVED_LAYERS, is_table_name, volume_of
 
 GENERATORS = frozenset({"range", "generate_series", "unnest", "repeat", "json_each", "json_tree"})
 FILE_READERS = frozenset({"read_csv", "read_csv_auto", "read_json", "read_json_auto", "read_parquet"})
@@ -251,19 +251,21 @@ class _Inspection:
                     f"{name} needs a literal path, or a list of them, as its first argument.",
                     f"Write {name}('files/…').",
                 )
-            if path.startswith("volume://"):
+            if path.startswith("volume:") and not _is_inside_volume(path):
                 raise self._refusal(
                     argument,
-                    "not-supported-yet",
-                    "Reading from a volume is not supported yet.",
-                    "Put the file under the pipeline's files/ folder.",
+                    "sql-file-path",
+                    f"'{path}' is not a plain path inside a volume.",
+                    "Write 'volume://<layer>.<schema>.<volume>/<name>', with single forward slashes after "
+                    "the volume and no '..'.",
                 )
-            if not _is_inside_files(path):
+            if not path.startswith("volume:") and not _is_inside_files(path):
                 raise self._refusal(
                     argument,
                     "sql-file-path",
                     f"'{path}' is not a plain path inside the pipeline's files/ folder.",
-                    "Put the file there and write 'files/<name>', with single forward slashes and no '..'.",
+                    "Put the file there and write 'files/<name>', with single forward slashes and no '..'. "
+                    "Files from elsewhere are read through a Volume.",
                 )
             self._note(self.files, path, argument)
 
@@ -312,10 +314,18 @@ def _is_list(node: Node) -> bool:
 
 
 def _is_inside_files(path: str) -> bool:
-    folder, *rest = path.split("/")
+    folder, _, rest = path.partition("/")
+    return folder == "files" and _is_plain(rest)
+
+
+def _is_inside_volume(path: str) -> bool:
+    volume = volume_of(path)
+    return is_table_name(volume) and _is_plain(path.partition(f"//{volume}/")[2])
+
+
+def _is_plain(path: str) -> bool:
     # Any leading dot is refused, since a glob such as `.*` could match `..`.
-    plain = all(segment and not segment.startswith(".") for segment in rest)
-    return folder == "files" and bool(rest) and plain and "\\" not in path
+    return all(segment and not segment.startswith(".") for segment in path.split("/")) and "\\" not in path
 
 
 def _offset(node: Node, encoded: bytes) -> int:

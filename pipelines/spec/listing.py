@@ -27,6 +27,7 @@ class FileUse(NamedTuple):
     asset: str
     sql_file: str = ""
     flow: str = ""
+    python_file: str = ""
 
 
 def list_folder(folder: Mapping[str, bytes], uses: Iterable[FileUse], names_design_doc: bool) -> Listing:
@@ -36,6 +37,7 @@ def list_folder(folder: Mapping[str, bytes], uses: Iterable[FileUse], names_desi
     for use in uses:
         users["sql", clean_path(use.sql_file)].append(use.asset)
         users["flow", clean_path(use.flow)].append(use.asset)
+        users["python", clean_path(use.python_file)].append(use.asset)
         if flow := clean_path(use.flow):
             flows.setdefault(clean_path(use.sql_file), flow)
 

@@ -100,8 +100,8 @@ class AssetPlan(Frozen):
     operation_class: str
     sql_file: str = ""  # relative to the pipeline's folder; empty for inline SQL
     unique_key: tuple[str, ...] = ()
-    depends_on: tuple[str, ...] = ()  # `dependsOn`, plus the pipeline's other assets that the SQL reads
-    reads: tuple[str, ...] = ()  # every table that the SQL reads
+    depends_on: tuple[str, ...] = ()  # `dependsOn`, plus the pipeline's other assets that it reads
+    reads: tuple[str, ...] = ()  # every table that it reads
     rules: tuple[str, ...] = ()
     timeout: timedelta = timedelta(hours=1)
     retries: RetryPolicy = RetryPolicy()
@@ -167,6 +167,34 @@ class WebhookPlan(Frozen):
     active_runs: int = 5
 
 
+class VolumePlan(Frozen):
+    path: str = ""  # as written, with any ${NAME}; empty for a folder in the lake
+    labels: dict[str, str] = {}
+
+
+class ConnectionPlan(Frozen):
+    type: str
+    url: str  # as written, with any ${NAME}
+    secret_ref: str = ""
+    labels: dict[str, str] = {}
+
+
+class EnvironmentPlan(Frozen):
+    variables: dict[str, str] = {}
+    labels: dict[str, str] = {}
+
+
+class Surroundings(Frozen):
+    """What ties a project to the world outside, each by its name."""
+
+    volumes: dict[str, VolumePlan] = {}
+    connections: dict[str, ConnectionPlan] = {}
+    environments: dict[str, EnvironmentPlan] = {}
+
+    def variables_of(self, environment: str) -> dict[str, str]:
+        return self.environments.get(environment, EnvironmentPlan()).variables
+
+
 class PipelinePlan(Frozen):
     name: str
     assets: tuple[AssetPlan, ...]  # in the order declared
@@ -192,6 +220,7 @@ class PipelinePlan(Frozen):
     on_quality_failure: QualityPolicy = "block_all"
     drift_policy: str = "report"
     monthly_budget_usd: float | None = None  # None is no cap; 0 is a cap
+    surroundings: Surroundings = Surroundings()  # only what its assets use
 
     @property
     def partitioning(self) -> str:
@@ -211,3 +240,4 @@ class ProjectPlan(Frozen):
     pipelines: tuple[PipelinePlan, ...] = ()
     layer_descriptions: dict[str, str] = {}
     labels: dict[str, dict[str, str]] = {}  # of each layer and table that has any, by its name
+    surroundings: Surroundings = Surroundings()

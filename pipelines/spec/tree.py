@@ -35,6 +35,14 @@ def is_project_file(path: str) -> bool:
     return is_yaml(path) and folder_meant_by(segments[0]) is not None
 
 
+def is_among_declarations(path: str) -> bool:
+    """Whether a folder at `path` could hold a project file."""
+    top, *rest = path.split("/")
+    if top == "volumes":
+        return len(rest) + 1 < _VOLUME_PATH_SEGMENTS
+    return folder_meant_by(top) is not None
+
+
 @lru_cache(maxsize=256)
 def folder_meant_by(name: str) -> str | None:
     """The project folder that a top-level name is, or nearly is. The compiler reports a near miss."""

@@ -15,18 +15,13 @@ from pipelines.spec.tree import is_yaml
 FIELDS = {
     "Pipeline.routing.consumers": "Remove it.",
     "Pipeline.assets.flow": "Remove it; the sqlFile runs without it.",
-    "Pipeline.assets.pythonFile": "Write the asset in SQL.",
-    "Pipeline.assets.code": "Write the asset in SQL.",
-    "Pipeline.assets.load": "Put the file under files/ and read it with read_csv, read_json or read_parquet.",
-    "Pipeline.assets.extract": "Export the rows to a file under files/ and read that.",
+    "Pipeline.assets.load": "Read volume://<name>/… in SQL, with read_csv, read_json or read_parquet.",
+    "Pipeline.assets.extract": "Read the connection in a Python step.",
     "Pipeline.assets.export": "Remove it, and read the table with `headrace query`.",
     "Table.routing.consumers": "Remove it.",
     "Table.access": "Remove it; a project's roles decide who reads its tables.",
     "Layer.access": "Remove it; a project's roles decide who reads its tables.",
-    "Volume": "Remove the file, and keep input under a pipeline's files/.",
-    "Connection": "Remove the file.",
     "StorageRule": "Remove the file.",
-    "Environment": "Remove the file; an environment needs no declaration.",
 }
 PIPELINE_FOLDERS = ("tests/",)
 

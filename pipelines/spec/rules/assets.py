@@ -39,10 +39,10 @@ def compile_assets(pipeline: PipelineScope) -> tuple[AssetPlan, ...]:
         _check_target(asset, pipeline)
         _check_write(asset, pipeline)
         _check_rule_ids(asset, report)
-        check_steps(asset, pipeline)
+        step = check_steps(asset, pipeline)
         checks, read_by_checks = compile_checks(asset, pipeline)
         sql = check_sql(asset, pipeline)
-        reads = read_by_checks | sql.reads
+        reads = read_by_checks | sql.reads | step.reads
         waits_for = _declared_dependencies(asset, names, report)
         for table, place in reads.items():
             if table in names and table != asset.name:
@@ -62,7 +62,8 @@ def compile_assets(pipeline: PipelineScope) -> tuple[AssetPlan, ...]:
                 order_by=asset.order_by,
                 delete_column=asset.delete_column,
                 checks=checks,
-                volumes=sql.volumes,
+                volumes=sql.volumes + step.volumes,
+                code=step.code,
                 rules=asset.rules,
                 retries=_compile_retries(asset.retries, report) if asset.retries else default_retries,
                 table=pipeline.project.tables.get(asset.name),
@@ -72,7 +73,7 @@ def compile_assets(pipeline: PipelineScope) -> tuple[AssetPlan, ...]:
 
     for cycle in find_cycles(upstream):
         message = f"These assets wait for each other: {' → '.join(cycle)}."
-        remedy = "Remove a dependsOn entry or a read in the SQL that closes the loop."
+        remedy = "Remove a dependsOn entry or a read of a table that closes the loop."
         report.error(upstream[cycle[0]][cycle[1]], "dependency-cycle", message, remedy)
     return tuple(plans)
 

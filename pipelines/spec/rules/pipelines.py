@@ -10,6 +10,7 @@ from pipelines.spec.rules.parameters import compile_parameters
 from pipelines.spec.rules.routing import check_formats_read, check_pins, check_routing, report_missing_format
 from pipelines.spec.rules.scope import PipelineScope, refuse_repeats
 from pipelines.spec.rules.starts import compile_automation, compile_partitions, compile_schedule
+from pipelines.spec.rules.surroundings import needed_by
 from pipelines.spec.rules.triggers import compile_webhooks
 
 
@@ -26,7 +27,10 @@ def compile_pipeline(pipeline: PipelineScope) -> PipelinePlan:
         check_formats_read(spec.routing, assets, pipeline.project)
     elif not spec.wrote("routing"):
         report_missing_format(spec.at("routing"), report)
-    uses = [FileUse(asset.name, asset.sql_file or "", asset.flow or "") for asset in spec.assets]
+    uses = [
+        FileUse(asset.name, asset.sql_file or "", asset.flow or "", asset.python_file or "")
+        for asset in spec.assets
+    ]
     return PipelinePlan(
         name=pipeline.name,
         assets=assets,
@@ -56,11 +60,12 @@ def compile_pipeline(pipeline: PipelineScope) -> PipelinePlan:
         on_quality_failure=spec.on_quality_failure,
         drift_policy=spec.drift_policy,
         monthly_budget_usd=spec.budget.monthly_usd if spec.budget else None,
+        surroundings=needed_by(assets, pipeline.project.surroundings),
     )
 
 
 def _sources(pipeline: PipelineScope, assets: tuple[AssetPlan, ...]) -> tuple[str, ...]:
-    """The declared sources, then those that only the SQL names."""
+    """The declared sources, then those that only its assets name."""
     written = {asset.name for asset in assets}
     declared = [(source.table, source.at("table")) for source in pipeline.spec.sources if source.table]
     refuse_repeats(declared, "source", pipeline.report)

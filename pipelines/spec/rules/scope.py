@@ -7,7 +7,7 @@ from pipelines.spec.decoding import NotText, decode
 from pipelines.spec.findings import Place, Report
 from pipelines.spec.guard import Statement
 from pipelines.spec.listing import problem_of
-from pipelines.spec.plans import TablePlan
+from pipelines.spec.plans import Surroundings, TablePlan
 from pipelines.spec.schema.pipeline import PipelineSpec
 
 
@@ -20,6 +20,7 @@ class ProjectScope:
     written_formats: dict[str, str] = field(default_factory=dict)  # of each table that an asset writes
     # Every table that may be read. None when a broken file leaves that open.
     readable: Collection[str] | None = None
+    surroundings: Surroundings = field(default_factory=Surroundings)
 
     @property
     def is_quick_start(self) -> bool:

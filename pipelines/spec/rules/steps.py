@@ -1,19 +1,31 @@
 """The parts of an asset other than plain SQL: a Python step, a flow, a load, an extract, an export."""
 
 import posixpath
+from dataclasses import dataclass, field
 
+from pipelines.spec.findings import Place
 from pipelines.spec.listing import clean_path, role_of
+from pipelines.spec.plans import CodePlan
 from pipelines.spec.rules.expressions import check_expression
 from pipelines.spec.rules.keys import refuse_keys, require_keys, require_one_key
 from pipelines.spec.rules.scope import PipelineScope, ProjectScope, refuse_repeats
+from pipelines.spec.rules.scripts import check_script
 from pipelines.spec.rules.statements import check_path
 from pipelines.spec.schema.asset import Asset, Code, Export, Load
 
 
-def check_steps(asset: Asset, pipeline: PipelineScope) -> None:
+@dataclass(frozen=True)
+class Step:
+    code: CodePlan | None = None
+    reads: dict[str, Place] = field(default_factory=dict)  # each table, and where it is named
+    volumes: tuple[str, ...] = ()
+
+
+def check_steps(asset: Asset, pipeline: PipelineScope) -> Step:
     project, report = pipeline.project, pipeline.report
+    step = Step()
     if asset.python_file is not None:
-        _check_python(asset, asset.python_file, pipeline)
+        step = _compile_python(asset, asset.python_file, pipeline)
     elif not asset.wrote("pythonFile"):
         refuse_keys(asset, ("code",), "without a pythonFile", report)
     if not asset.wrote("sql") and not asset.wrote("sqlFile"):
@@ -29,17 +41,28 @@ def check_steps(asset: Asset, pipeline: PipelineScope) -> None:
         require_one_key(extract, ("table", "query"), report)
     if asset.export:
         _check_export(asset.export, project)
+    return step
 
 
-def _check_python(asset: Asset, written: str, pipeline: PipelineScope) -> None:
-    if path := check_path(asset, "pythonFile", written, pipeline):
-        pipeline.read_text(path, asset.at("pythonFile"))
+def _compile_python(asset: Asset, written: str, pipeline: PipelineScope) -> Step:
+    path = check_path(asset, "pythonFile", written, pipeline)
+    source = pipeline.read_text(path, asset.at("pythonFile")) if path else None
+    if source is not None:
+        check_script(source, path, pipeline)
     if asset.materialization not in ("", "append"):
         message, remedy = "A Python step can only append.", "Write materialization: append."
         pipeline.report.error(asset.at("materialization"), "code-step-write", message, remedy)
     if pipeline.format not in ("", "iceberg"):
         message, remedy = "A Python step can only write Iceberg.", "Set routing.format to iceberg."
         pipeline.report.error(asset.at("pythonFile"), "code-step-write", message, remedy)
+    declared = (
+        asset.code.accepted(("connections", "retry_safe", "deterministic", "runtime")) if asset.code else {}
+    )
+    code = CodePlan(file=path, source=source or "", **declared)
+    if not (reads := asset.code.reads if asset.code else None):
+        return Step(code)
+    tables = {table: place for table, place in reads.each("tables") if table in reads.tables}
+    return Step(code, tables, reads.volumes)
 
 
 def _check_code(code: Code, project: ProjectScope) -> None:
