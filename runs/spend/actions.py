@@ -19,7 +19,7 @@ _AMOUNT = forms.DecimalField(min_value=0, max_value=100_000, decimal_places=6)
 
 
 def set_rates(given: Mapping[str, str], *, actor: Actor, now: datetime) -> None:
-    """By engine, in dollars for a core-hour. A rate prices the whole month so far, so it may free or hold runs."""
+    """Dollars for a core-hour, by engine. They price the month so far, and so may free or hold runs."""
     actor.require(Permission.MANAGE, None)
     rates = {engine: _checked(engine, text) for engine, text in given.items()}
     with transaction.atomic():

@@ -53,9 +53,8 @@ def spend_of(pipelines: Sequence[Pipeline], now: datetime) -> list[Spend]:
         return []
     month, rates = Month.of(now), current_rates()
     tallies = Tally.objects.in_bulk([pipeline.pk for pipeline in pipelines])
-    newest = dict(
-        _with_newest_run().filter(pk__in=[each.pk for each in pipelines]).values_list("pk", "newest")
-    )
+    asked = Pipeline.objects.filter(pk__in=[pipeline.pk for pipeline in pipelines])
+    newest = dict(asked.values_list("pk", _newest_run()))
     spends = []
     for pipeline in pipelines:
         tally = _carried_into(month, tallies.get(pipeline.pk) or Tally(pipeline=pipeline, month=month.start))
@@ -71,13 +70,13 @@ def spend_of(pipelines: Sequence[Pipeline], now: datetime) -> list[Spend]:
 def keep_tallies_close(now: datetime) -> None:
     """So that admission does not have to count a long history on the day that a pipeline gets a cap."""
     counted = Subquery(Tally.objects.filter(pipeline=OuterRef("pk")).values("counted_through"))
-    behind = _with_newest_run().filter(newest__gt=Coalesce(counted, 0) + _RUNS_WORTH_A_SWEEP)
-    spend_of(list(behind.filter(removed_at=None)), now)
+    pipelines = Pipeline.objects.filter(removed_at=None).alias(behind=_newest_run() - Coalesce(counted, 0))
+    spend_of(list(pipelines.filter(behind__gt=_RUNS_WORTH_A_SWEEP)), now)
 
 
-def _with_newest_run() -> QuerySet[Pipeline]:
+def _newest_run() -> Coalesce:
     numbers = Run.objects.filter(pipeline=OuterRef("pk")).order_by("-number").values("number")
-    return Pipeline.objects.annotate(newest=Coalesce(Subquery(numbers[:1]), 0))
+    return Coalesce(Subquery(numbers[:1]), 0)
 
 
 def _carried_into(month: Month, tally: Tally) -> Tally:

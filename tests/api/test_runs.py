@@ -131,6 +131,7 @@ def test_metrics_add_up_by_task_and_engine_and_leave_out_what_was_not_reported(a
     metrics = api.call("GetRunMetrics", runId=str(failed.pk))
     assert metrics["total"] == {
         "cpuCoreSeconds": 3.5,
+        "estimatedSpendUsd": pytest.approx((1.5 * 0.05 + 2 * 0.10) / 3600),
         "peakMemoryBytes": "700",
         "spillBytes": "0",
         "logLines": str(len(log)),

@@ -2,17 +2,20 @@ import json
 import random
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
 from django.core.management import call_command
+from django.template.loader import render_to_string
 from django.utils import timezone
 
 from console.accounts.actors import CLI
 from console.audit.models import AuditRecord
-from console.errors import InvalidArgument, PermissionDenied
+from console.errors import InvalidArgument, NotFound, PermissionDenied
 from holds.actions import place_hold, release_hold
 from holds.gates import spend_cap
+from holds.queries import get_hold
 from runs import sweeps
 from runs.models import Attempt, Run, Task
 from runs.spend import months
@@ -165,10 +168,15 @@ def test_the_pages_the_api_and_the_commands_show_the_estimate_and_the_cap(spent,
     assert held.wait["link"] == f"{SHOP}/pipelines/orders/#spend"
     assert "$1.00 of $1.00" in read(viewer, f"{SHOP}/pipelines/orders/")
     assert "against a cap of $1.00 1 run held" in read(viewer, "/holds/")
+    notice = {"pipeline": held.pipeline, "request": SimpleNamespace(now=timezone.now())}
+    assert "its spend cap</a> of $1.00" in render_to_string("holds/_cap_notice.html", notice)
     assert "orders" not in read(outsider, "/holds/")
 
     api = Caller.with_token(viewer)
-    assert api.call("GetRun", runId=str(held.pk))["run"]["hold"]["kind"] == "spend_cap"
+    hold = api.call("GetRun", runId=str(held.pk))["run"]["hold"]
+    assert hold["kind"] == "spend_cap"
+    with pytest.raises(NotFound, match="Raise the pipeline's budget"):
+        get_hold(CLI, hold["holdId"])
     assert api.call("GetRun", runId=str(failed.pk))["run"]["estimatedSpendUsd"] == 1
     assert api.call("GetRunMetrics", runId=str(failed.pk))["engines"][0]["total"]["estimatedSpendUsd"] == 1
     spend = api.call("GetPipeline", name="orders")["spend"]

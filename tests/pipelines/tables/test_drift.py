@@ -2,6 +2,7 @@ import json
 
 import pytest
 from django.core.management import call_command
+from django.template.loader import render_to_string
 from django.utils import timezone
 from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.types import FloatType, StringType
@@ -50,6 +51,7 @@ def test_report_shows_drift_everywhere_audits_each_incident_once_and_changes_not
 
     assert "gold.sales Drifted" in read(viewer, f"{SHOP}/tables/")
     assert "gold.sales Removed the column note." in read(viewer, f"{SHOP}/pipelines/sales/")
+    assert "Removed the column note." in render_to_string("tables/_drift.html", {"table": swept()})
     (shown,) = Caller.with_token(viewer).call("GetPipeline", name="sales")["drift"]
     assert "sales has driftPolicy: report" in shown["reason"]
     call_command("table", "list", "--json", "--project", "shop")
