@@ -7,7 +7,7 @@ from django.db.models import Count, QuerySet
 from console import doorbell
 from console.duties import due_at
 from runs import processes, stranding
-from runs.models import Attempt, Process, Task
+from runs.models import Attempt, Task
 from runs.needs import Needs, broker_queues_of, needs_of
 from runs.states import AttemptStatus, Cause, TaskStatus
 
@@ -57,7 +57,7 @@ def resend_lost_messages(now: datetime) -> None:
     running = Attempt.objects.filter(status=AttemptStatus.RUNNING, stop="")
     busy = dict(running.values_list("worker").annotate(Count("pk")))
     served, with_a_free_slot = set(), set()
-    for worker in processes.alive(Process.Role.WORKER):
+    for worker in processes.taking_tasks():
         served.update(broker_queues_of(worker))
         if busy.get(worker.name, 0) < worker.slots:
             with_a_free_slot.update(broker_queues_of(worker))

@@ -289,6 +289,7 @@ class Process(models.Model):
     queues = models.JSONField(default=_only_sql)
     started_at = models.DateTimeField()
     seen_at = models.DateTimeField()  # by the database's clock
+    is_draining = models.BooleanField(default=False)  # it takes no more tasks
     has_left = models.BooleanField(default=False)  # it stopped cleanly
 
     def __str__(self) -> str:

@@ -22,6 +22,10 @@ def alive(role: Process.Role) -> QuerySet[Process]:
     return Process.objects.filter(role=role, has_left=False, seen_at__gt=Now() - _PRESUMED_DEAD_AFTER)
 
 
+def taking_tasks() -> QuerySet[Process]:
+    return alive(Process.Role.WORKER).filter(is_draining=False)
+
+
 def kinds_of_known_worker() -> list[Process]:
     """One that is not saved for each set of abilities announced lately, even by a worker that is now down."""
     known = Process.objects.filter(role=Process.Role.WORKER, seen_at__gt=Now() - _KNOWN_FOR)
@@ -29,7 +33,7 @@ def kinds_of_known_worker() -> list[Process]:
 
 
 def live_slots() -> int:
-    return alive(Process.Role.WORKER).aggregate(slots=Sum("slots"))["slots"] or 0
+    return taking_tasks().aggregate(slots=Sum("slots"))["slots"] or 0
 
 
 class Presence:

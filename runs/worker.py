@@ -66,6 +66,7 @@ class Worker:
     def stop(self, *, drain_seconds: float = 0) -> None:
         """Claim no more, and give running attempts this long. Any left are stopped and queued again."""
         self._draining.set()
+        self.process.is_draining = True  # its next heartbeat says so
         self._consumer.stop_consuming()
         patience = threading.Timer(drain_seconds, self._shutting_down.set)
         patience.start()

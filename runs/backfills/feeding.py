@@ -22,7 +22,7 @@ from runs.backfills import unsafe_steps
 from runs.backfills.estimates import usable_slots
 from runs.backfills.models import RESUMABLE, Backfill, BackfillPartition, BackfillStatus, PartitionStatus
 from runs.gates import Wait
-from runs.models import PartitionResult, Process, Run
+from runs.models import PartitionResult, Run
 from runs.needs import needs_of
 from runs.planes import KnownPlanes
 from runs.planning import Trigger
@@ -164,7 +164,7 @@ def _fill_slots(backfill: Backfill, now: datetime) -> Wait | None:
 def _for_a_worker(timed_out: Run) -> Wait | None:
     if not timed_out.admitted_at:
         return None
-    workers = processes.alive(Process.Role.WORKER)
+    workers = processes.taking_tasks()
     if not workers:
         return Wait("worker", "Waiting for a worker to start.", timed_out.get_absolute_url())
     version_id = timed_out.pipeline.version_id  # the next run's, in which a pin may have been removed

@@ -1,5 +1,6 @@
 """Which worker may take which attempt, with the test as the workers and a real broker in memory."""
 
+import json
 import re
 from contextlib import suppress
 from datetime import timedelta
@@ -116,7 +117,7 @@ def test_a_busy_or_unserved_queue_neither_blocks_nor_floods_and_its_run_says_why
     assert not Run.objects.filter(wait__isnull=False)
 
     # A claim or a cancellation ends the wait at once, with no sweep.
-    Process.objects.all().delete()
+    Process.objects.update(is_draining=True)
     resend(60)
     assert Run.objects.filter(wait__isnull=False).count() == 3
     shop.claim(spark)
@@ -221,6 +222,29 @@ def test_an_embedded_home_has_spark_only_if_its_machine_and_its_train_do(
             shop.start("big")
     else:
         assert shop.start("big").status == "admitted"
+
+
+def test_in_an_embedded_home_the_worker_of_up_decides_while_it_lives(shop, home):
+    shop.pipeline("old", asset("gold.old"), routing=OLD_TRAIN).apply()
+    (home / "executor.lock").write_text(json.dumps({"pid": 0, "bell": str(home / "bell")}))
+    up = announce(train="2026.11")
+    assert shop.start("old").status == "admitted"
+    up.delete()
+    with pytest.raises(FailedPrecondition, match=r"Start Headrace again with HEADRACE_TRAIN=2026\.11"):
+        shop.start("old")
+
+
+def test_a_python_step_needs_its_queue_and_no_spark_and_only_the_chosen_assets_count(shop, messages):
+    shop.write("pipelines/mixed/python/heavy.py", "def run(ctx):\n    return []\n")
+    heavy = {"name": "gold.heavy", "pythonFile": "python/heavy.py", "materialization": "append"}
+    shop.pipeline("mixed", heavy | {"code": {"runtime": "pod"}}, asset("gold.big"), routing=SPARK).apply()
+    pod = announce(queues=["pod"])
+    with pytest.raises(FailedPrecondition, match=r"gold\.big needs a worker that has Spark"):
+        shop.start("mixed")
+    shop.start("mixed", assets=["gold.heavy"])
+    assert messages() == {"headrace:pod": 1}
+    assert shop.claim(announce(spark=True, queues=["sql", "function"])) is None
+    assert shop.claim(pod).task.name == "gold.heavy"
 
 
 def test_a_command_does_not_wait_behind_a_run_that_it_cannot_execute(shop, settings):
