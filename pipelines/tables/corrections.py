@@ -49,11 +49,8 @@ def correct(lake: Lake, plan: TablePlan) -> Correction:
         target, obstacles = _nearest_without_loss(lake, found, plan)
         if not evolution.describe_changes(found, target):
             return Correction(obstacle=_with_remedy(obstacles, plan))
-        if not _keeps_its_files(lake, target):
-            lost = "A column that it was once partitioned by is gone, so any change would lose its rows."
-            return Correction(obstacle=f"{lost} Copy them, then use `headrace table reset {plan.name}`.")
         return Correction(lakehouse.reconcile(lake, target), _with_remedy(obstacles, plan))
-    except ChangeRefused as refused:  # rows arrived since we looked
+    except ChangeRefused as refused:
         return Correction(obstacle=_with_remedy([refused.message], plan))
     except LakeUnavailable:
         raise
@@ -64,12 +61,6 @@ def correct(lake: Lake, plan: TablePlan) -> Correction:
 def _as_found(lake: Lake, plan: TablePlan) -> TablePlan | None:
     layout = until_decided(lambda: open_catalog(lake, plan.format).load(plan.name)).layout
     return layout.plan if layout else None
-
-
-def _keeps_its_files(lake: Lake, plan: TablePlan) -> bool:
-    """Rehearsed and not saved, because another tool can leave a table in states that no declaration can."""
-    table = until_decided(lambda: open_catalog(lake, plan.format).load(plan.name))
-    return set(table.reshaped(plan, declared=True).scan().file_urls) == set(table.scan().file_urls)
 
 
 def _create_again(lake: Lake, plan: TablePlan) -> Correction:

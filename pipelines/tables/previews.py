@@ -14,6 +14,7 @@ from console.accounts.roles import Permission
 from console.audit.actions import record
 from console.errors import Unavailable
 from pipelines.lakes import lake_of
+from pipelines.plane.failures import TaskFailed
 from pipelines.plane.orders import Lake, TableState
 from pipelines.spec.names import quarantine_of
 from pipelines.tables.models import Table
@@ -73,10 +74,10 @@ def _describe(table: Table, name: str) -> TableState | None:
 
     try:
         return lakehouse.describe(lake_of(table.environment), name)
-    except lakehouse.TableDamaged as damage:
-        raise Unavailable(damage.message) from damage
     except (lakehouse.LakeUnavailable, OSError) as error:
         raise Unavailable(f"The lake cannot be read just now: {error}") from error
+    except TaskFailed as unreadable:
+        raise Unavailable(unreadable.message) from unreadable
 
 
 def _read(

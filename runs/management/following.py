@@ -61,7 +61,10 @@ def _refuse_to_wait_for_nobody(run: Run) -> None:
     """This process executes only the run and those before it, so some waits would never end."""
     wait = run.wait
     if run.status == RunStatus.HELD:
-        until = f"the hold is released, or expires at {wait['expires_at'][:19]}Z"
+        if wait["kind"] == "spend_cap":
+            until = "its estimated spend is below the cap"
+        else:
+            until = f"the hold is released, or expires at {wait['expires_at'][:19]}Z"
         raise FailedPrecondition(f"{run} is held. It goes on under `headrace up` once {until}.")
     later = run.pipeline.runs.filter(number__gt=run.number)
     if wait["kind"] == "past" or (

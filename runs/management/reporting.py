@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from console.terminal import printable
+from pipelines.spec.plans import AssetPlan
 from runs.graphs import graph_of
 from runs.models import Attempt, Run
 from runs.spend.rates import dollars, price_of
@@ -82,6 +83,8 @@ class Report:
         facts = [_seconds(attempt.duration)] if attempt.duration else []
         if attempt.rows is not None:
             facts.append(f"{attempt.rows:,} row{pluralize(attempt.rows)}")
+        if attempt.quarantined_rows:
+            facts.append(f"{attempt.quarantined_rows:,} in quarantine")
         if attempt.number > 1:
             facts.append(f"attempt {attempt.number}")
         if attempt.task.retry_at:
@@ -89,15 +92,22 @@ class Report:
         status = attempt.get_status_display().lower()
         line = f"  {status:<9}  {attempt.task.name:<{self._name_width}}  {', '.join(facts)}"
         self.say(line.rstrip(), "" if attempt.status == AttemptStatus.SUCCEEDED else _COLOURS[attempt.status])
+        if attempt.status == AttemptStatus.SUCCEEDED and self._asset(attempt).checks:
+            for check in attempt.check_results.filter(passed=False):
+                self.say(f"    {check.name}: {check.summary}", "yellow")
         if attempt.message:
             message = f"{self._place(attempt)}{attempt.error_class}: {attempt.message}"
             self.say("\n".join(f"    {line}" for line in message.splitlines()))
 
+    def _asset(self, attempt: Attempt) -> AssetPlan:
+        return graph_of(self.run.version_id).assets[attempt.task.name]
+
     def _place(self, attempt: Attempt) -> str:
-        sql_file = graph_of(self.run.version_id).assets[attempt.task.name].sql_file
-        if not attempt.sql_line or not sql_file:
+        asset = self._asset(attempt)
+        file = asset.code.file if asset.code else asset.sql_file
+        if not attempt.sql_line or not file:
             return ""
-        return f"pipelines/{self.run.pipeline.name}/{sql_file}:{attempt.sql_line}: "
+        return f"pipelines/{self.run.pipeline.name}/{file}:{attempt.sql_line}: "
 
 
 def _seconds(duration: timedelta) -> str:

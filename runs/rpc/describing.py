@@ -15,7 +15,7 @@ from console.api.fields import duration, timestamp
 from pipelines.spec.plans import AssetPlan
 from runs.gates import Wait
 from runs.graphs import graph_of
-from runs.models import Attempt, Run, Task
+from runs.models import Attempt, CheckResult, Run, Task
 from runs.spend.rates import price_of
 from runs.states import TriggerKind
 
@@ -81,8 +81,10 @@ def run_with_parameters(run: Run) -> messages.Run:
 def run_in_full(run: Run) -> messages.Run:
     message = run_with_parameters(run)
     assets = graph_of(run.version_id).assets
-    attempts = Prefetch("attempts", Attempt.objects.order_by("number"))
-    tasks = run.tasks.order_by("position").prefetch_related(attempts)
+    attempts = Attempt.objects.order_by("number")
+    if any(asset.checks for asset in assets.values()):
+        attempts = attempts.prefetch_related("check_results")
+    tasks = run.tasks.order_by("position").prefetch_related(Prefetch("attempts", attempts))
     message.tasks = [_task(task, assets[task.name], list(task.attempts.all())) for task in tasks]
     usd = price_of(attempt for task in tasks for attempt in task.attempts.all())
     if usd is not None:
@@ -142,11 +144,11 @@ def _task(task: Task, asset: AssetPlan, attempts: Sequence[Attempt] = ()) -> mes
         max_attempts=asset.retries.max_attempts,
         timeout=duration(asset.timeout),
         done_by_run_id=str(task.done_by_id or ""),
-        attempts=[_attempt(attempt) for attempt in attempts],
+        attempts=[_attempt(attempt, asset) for attempt in attempts],
     )
 
 
-def _attempt(attempt: Attempt) -> messages.RunAttempt:
+def _attempt(attempt: Attempt, asset: AssetPlan) -> messages.RunAttempt:
     return messages.RunAttempt(
         number=attempt.number,
         status=messages.AttemptStatus[attempt.status.upper()],
@@ -162,4 +164,17 @@ def _attempt(attempt: Attempt) -> messages.RunAttempt:
         bytes_scanned=attempt.bytes_scanned,
         cpu_core_seconds=attempt.cpu_core_seconds,
         peak_memory_bytes=attempt.peak_memory_bytes,
+        checks=[_check(check) for check in attempt.check_results.all()] if asset.checks else [],
+        quarantined_rows=attempt.quarantined_rows,
+    )
+
+
+def _check(check: CheckResult) -> messages.CheckResult:
+    return messages.CheckResult(
+        name=check.name,
+        type=check.type,
+        severity=check.severity,
+        passed=check.passed,
+        figure=check.figure,
+        summary=check.summary,
     )

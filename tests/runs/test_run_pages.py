@@ -165,11 +165,11 @@ def test_pages_cost_the_same_queries_at_any_size(shop, engineer, size, django_as
     client = client_of(engineer)
     costs = {
         f"{SHOP}/pipelines/": 15,
-        f"{SHOP}/pipelines/wide/": 16,
+        f"{SHOP}/pipelines/wide/": 21,
         f"{SHOP}/runs/": 12,
         f"{SHOP}/tables/": 14,
         f"{SHOP}/revisions/": 13,
-        "/holds/": 13,
+        "/holds/": 14,
         run.get_absolute_url(): 13,
     }
     for address, cost in costs.items():

@@ -18,7 +18,7 @@ from pyiceberg.table.metadata import TableMetadata, new_table_metadata
 from pyiceberg.table.snapshots import Operation
 from pyiceberg.table.sorting import UNSORTED_SORT_ORDER
 
-from pipelines.plane.failures import TableDamaged, TaskFailed
+from pipelines.plane.failures import ChangeRefused, TableDamaged, TaskFailed
 from pipelines.plane.formats.contract import Conflict, Layout, Scan, Slice, StagedFile, Write
 from pipelines.plane.formats.iceberg import layouts, pruning, retirement, snapshots
 from pipelines.plane.formats.iceberg.orphans import orphan_files
@@ -112,6 +112,7 @@ class IcebergTable:
     pointer: Pointer
     committed: TableMetadata | None
     metadata: TableMetadata | None  # differs from `committed` once reshaped
+    is_emptied: bool = False
 
     @cached_property
     def layout(self) -> Layout | None:
@@ -189,7 +190,8 @@ class IcebergTable:
         )
 
     def emptied(self) -> Self:
-        return replace(self, metadata=snapshots.without_snapshots(self.metadata)) if self.metadata else self
+        metadata = snapshots.without_snapshots(self.metadata) if self.metadata else None
+        return replace(self, metadata=metadata, is_emptied=True)
 
     def reshaped(self, plan: TablePlan, *, declared: bool) -> Self:
         metadata = self.metadata or new_table_metadata(
@@ -208,6 +210,12 @@ class IcebergTable:
 
     def save(self) -> None:
         assert self.metadata
+        if not self.is_emptied and not self._files() and replace(self, metadata=self.committed)._files():
+            name = self.pointer.table_name
+            raise ChangeRefused(
+                f"A column that {name} was once partitioned by is gone, so any change would lose its rows.",
+                f"Copy them, then use `headrace table reset {name}`.",
+            )
         self._commit(self.metadata)
 
     def write(self, write: Write, *, forget: tuple[str, ...]) -> Receipt:

@@ -19,6 +19,9 @@ spec:
       materialization: merge
       uniqueKey: [hire_id]
       rules: [BR-1, BR-2]
+      checks:
+        - {type: range, column: minutes, min: 0}
+        - {type: referential_integrity, column: to_station, references: bronze.docks.stations.station_id}
     - name: silver.rides.charges
       sqlFile: models/charges.sql
       materialization: merge
