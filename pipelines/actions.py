@@ -20,6 +20,7 @@ from pipelines import clones, revisions
 from pipelines.folders import existing_folder, read_folder
 from pipelines.models import Revision, SyncState
 from pipelines.plane.failures import LakeUnavailable
+from pipelines.sites import judge_surroundings
 
 FOLDER_ENVIRONMENT = "dev"
 GIT_ENVIRONMENT = "prod"
@@ -110,14 +111,19 @@ def _read_and_apply(
 ) -> Revision:
     if environment.follows_folder:
         tree = read_folder(Path(environment.source))
-        head = clones.snapshot(environment, tree.files)
+        judge_surroundings(tree, environment)
+        head = clones.snapshot(
+            environment, {path: tree.files[path] for path in tree.files.keys() - tree.data}
+        )
     else:
         tree, head = None, clones.fetch(environment)
     # A file that could not be read is in no snapshot, so it does not show as a new commit.
     unchanged = state.head and state.head.commit == head.commit and not (tree and tree.findings)
     if state.head and unchanged and (state.head.applied or routine):
         return state.head
-    tree = tree or clones.read_tree(environment, head.commit)
+    if tree is None:
+        tree = clones.read_tree(environment, head.commit)
+        judge_surroundings(tree, environment)
     return revisions.apply_commit(state, head, tree, actor=actor, now=now)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from console.errors import FailedPrecondition, NotFound
 from pipelines.spec.findings import Finding
-from pipelines.spec.tree import MAX_FILE_BYTES, PROJECT_FOLDERS, folder_meant_by, is_project_file
+from pipelines.spec.tree import MAX_FILE_BYTES, PROJECT_FOLDERS, is_among_declarations, is_project_file
 
 
 @dataclass
@@ -16,6 +16,7 @@ class Tree:
 
     files: dict[str, bytes] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    data: set[str] = field(default_factory=set)  # those of the files that lie in a volume
 
     def refuse(self, path: str, rule: str, message: str, remedy: str) -> None:
         self.findings.append(Finding(path, 1, rule, message, remedy))
@@ -89,7 +90,8 @@ def _walk(root: Path) -> Iterator[Path]:
         subfolders[:] = [
             subfolder
             for subfolder in subfolders
-            if (folder_meant_by(subfolder) if folder == root else not subfolder.startswith("."))
+            if not subfolder.startswith(".")
+            and is_among_declarations((folder / subfolder).relative_to(root).as_posix())
             and not _leads_back_up(folder / subfolder)
         ]
         yield from (folder / file for file in files)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import watchfiles
 
-from pipelines.spec.tree import PROJECT_FOLDERS, is_project_file
+from pipelines.spec.tree import PROJECT_FOLDERS, is_among_declarations, is_project_file
 
 logger = logging.getLogger(__name__)
 
@@ -53,4 +53,5 @@ class FolderWatch:
 
     def _matters(self, change: watchfiles.Change, path: str) -> bool:
         relative = Path(path).relative_to(self._folder).as_posix()
-        return relative.partition("/")[0] in PROJECT_FOLDERS or is_project_file(relative)
+        is_ours = relative.partition("/")[0] in PROJECT_FOLDERS and is_among_declarations(relative)
+        return is_ours or is_project_file(relative)

@@ -14,7 +14,9 @@ from console.text import storable
 from pipelines.lakes import lake_of
 from pipelines.plane.orders import BoundValue, Lease, Outcome, PartitionOrder, TaskOrder
 from pipelines.plane.runner import Runner
+from pipelines.sites import secrets_for, site_of
 from pipelines.spec.partitions import partitions_of
+from pipelines.spec.rules.surroundings import needed_by
 from runs import attempts, rescue
 from runs.compute import compute_here
 from runs.graphs import graph_of
@@ -101,11 +103,13 @@ class Supervision:
 def order_for(attempt: Attempt) -> TaskOrder:
     """Built from the run's own version and values, and nothing that a later commit could change."""
     run = attempt.task.run
+    asset = graph_of(run.version_id).assets[attempt.task.name]
+    surroundings = needed_by([asset], run.plan.surroundings)
     return TaskOrder(
         lake=lake_of(run.environment),
         task_id=str(attempt.task_id),
         run_id=str(run.pk),
-        asset=graph_of(run.version_id).assets[attempt.task.name],
+        asset=asset,
         parameters=tuple(BoundValue.model_validate(parameter) for parameter in run.parameters),
         platform_variables=(
             BoundValue(name="rl_run_id", type="string", value=str(run.pk)),
@@ -123,6 +127,9 @@ def order_for(attempt: Attempt) -> TaskOrder:
         run_started_at=run.started_at,
         on_quality_failure=run.plan.on_quality_failure,
         compute=compute_here(),
+        surroundings=surroundings,
+        site=site_of(run.environment),
+        secrets=secrets_for(surroundings.connections.values()),
     )
 
 

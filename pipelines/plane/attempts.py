@@ -15,6 +15,7 @@ from pipelines.plane.formats import open_catalog
 from pipelines.plane.orders import CheckResult, Lake, Lease, Outcome, Receipt, TaskOrder
 from pipelines.plane.redaction import without_values
 from pipelines.plane.router import Engines, Router
+from pipelines.plane.steps.running import run_step
 from pipelines.plane.stopping import StopSignal
 from pipelines.plane.writing import Supervisor, Writer
 from pipelines.spec.plans import AssetPlan
@@ -55,9 +56,8 @@ class Attempts:
 
         def write() -> Receipt:
             catalog = open_catalog(order.lake, order.format)
-            return Writer(
-                Bench(order, catalog, router.open, usage, self._scratch, report_checks), supervisor
-            ).run()
+            bench = Bench(order, catalog, router.open, usage, self._scratch, report_checks)
+            return run_step(bench, supervisor) if order.asset.code else Writer(bench, supervisor).run()
 
         cpu_before = time.process_time()
         ending = _ending_of(write, order, supervisor)

@@ -5,7 +5,15 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from pipelines.spec.plans import AssetPlan, CheckPlan, Column, Frozen, ParameterType, QualityPolicy
+from pipelines.spec.plans import (
+    AssetPlan,
+    CheckPlan,
+    Column,
+    Frozen,
+    ParameterType,
+    QualityPolicy,
+    Surroundings,
+)
 
 
 class S3Access(Frozen):
@@ -61,6 +69,15 @@ class Compute(Frozen):
     spark_above_bytes: int = 0  # of input, past which Spark is preferred; 0 is never
 
 
+class Site(Frozen):
+    """What a worker knows that the declarations of volumes and connections leave open."""
+
+    environment: str = ""
+    project_folder: str = ""  # where a relative path starts; empty for a project that follows git
+    reserved: dict[str, str] = {}  # the folders and s3:// URLs that must stay out of reach, by what they are
+    s3: S3Access | None = None
+
+
 class TaskOrder(Frozen):
     lake: Lake
     task_id: str  # the commit's marker: the same for every attempt of the task
@@ -75,6 +92,9 @@ class TaskOrder(Frozen):
     run_started_at: datetime | None = None
     on_quality_failure: QualityPolicy = "block_all"
     compute: Compute = Compute()
+    surroundings: Surroundings = Surroundings()
+    site: Site = Site()
+    secrets: dict[str, str] = Field({}, repr=False)  # of the asset's connections, by secretRef; never stored
 
 
 class Lease(Frozen):
@@ -131,7 +151,7 @@ class Outcome(Frozen):
     receipt: Receipt | None = None
     error_class: str = ""
     message: str = ""  # never holds a parameter's value
-    sql_line: int | None = None  # counted from the statement's first line
+    sql_line: int | None = None  # counted from the first line of the statement or the script
     engine: str = ""
     engine_reason: str = ""
     checks: tuple[CheckResult, ...] = ()

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pipelines.spec.findings import Finding, Place, Report
 from pipelines.spec.layout import Declaration, find_declarations
 from pipelines.spec.names import layer_of
-from pipelines.spec.plans import PipelinePlan, ProjectPlan
+from pipelines.spec.plans import PipelinePlan, ProjectPlan, Surroundings
 from pipelines.spec.resources import KINDS, read_resource
 from pipelines.spec.rules.pipelines import compile_pipeline
 from pipelines.spec.rules.scope import PipelineScope, ProjectScope
@@ -21,7 +21,9 @@ from pipelines.spec.rules.triggers import check_storage_rule
 from pipelines.spec.schema.catalog import Layer, Table
 from pipelines.spec.schema.common import Resource
 from pipelines.spec.schema.pipeline import Pipeline
-from pipelines.spec.schema.surroundings import StorageRule
+from pipelines.spec.schema.surroundings import Connection, StorageRule, Volume
+
+SURROUNDING_FOLDERS = ("volumes/", "connections/", "environments/")
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,21 @@ def compile_project(
     has_errors = any(finding.severity == "error" for finding in findings)
     plan = None if has_errors else _project_plan(project, plans, resources)
     return Compilation(findings, plan, {name: (place.file, place.line) for name, place in locations.items()})
+
+
+def compile_surroundings_alone(files: Mapping[str, bytes]) -> tuple[Surroundings, dict[str, Place], bool]:
+    """Also says where each volume's path and connection's url is written, and whether all are valid."""
+    report = Report()
+    own = {path: files[path] for path in files if path.startswith(SURROUNDING_FOLDERS)}
+    declarations = find_declarations(own, Report())
+    resources = [(each, read_resource(each, own[each.path], report)) for each in declarations]
+    surroundings = compile_surroundings(resources, report)
+    places = {
+        declaration.name: resource.spec.at("path" if isinstance(resource, Volume) else "url")
+        for declaration, resource in resources
+        if isinstance(resource, Volume | Connection) and resource.spec
+    }
+    return surroundings, places, not report.findings
 
 
 def _project_plan(

@@ -16,8 +16,6 @@ from pipelines.spec.schema.common import Resource
 from pipelines.spec.schema.surroundings import Connection, ConnectionSpec, Environment, Volume
 from pipelines.spec.tree import is_among_declarations
 
-KINDS = ("Volume", "Connection", "Environment")
-
 
 def compile_surroundings(
     resources: Sequence[tuple[Declaration, Resource | None]], report: Report
