@@ -14,6 +14,7 @@ from pipelines.models import Pipeline
 from runs import admission, planning, progress
 from runs.models import Run
 from runs.planning import Trigger
+from runs.quality import forget_samples
 from runs.states import CancelClass, TriggerKind
 
 BY_HAND = Trigger(TriggerKind.MANUAL)
@@ -105,5 +106,6 @@ def clear_parameter_values(run: Run, *, actor: Actor, now: datetime) -> Run:
     if run.parameters_cleared_at is None:
         cleared = [{**parameter, "value": None} for parameter in run.parameters]
         run.change(parameters=cleared, parameters_cleared_at=now)
+        forget_samples(run)
         record(actor, "run.clear_values", run.project, f"{run.environment}/{run}", run=str(run.pk))
     return run

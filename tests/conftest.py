@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from django.conf import settings as django_settings
@@ -72,9 +73,19 @@ def folder(tmp_path):
     return Folder(tmp_path / "shop")
 
 
+@pytest.fixture(scope="session")
+def migrated_home(tmp_path_factory):
+    """Copying it takes a fraction of the time that migrating does."""
+    installation = Installation(tmp_path_factory.mktemp("migrated"))
+    installation.command("project", "list")
+    return installation.home
+
+
 @pytest.fixture
-def installation(tmp_path):
+def installation(request, tmp_path):
     installation = Installation(tmp_path / "installation")
+    if not request.node.get_closest_marker("first_start"):
+        shutil.copytree(request.getfixturevalue("migrated_home"), installation.home)
     yield installation
     installation.close()
 

@@ -12,10 +12,10 @@ from tests.servers import Installation, wait_for
 
 
 class Production(Installation):
-    def __init__(self, folder, postgresql, redis):
+    def __init__(self, folder, postgresql, redis, copy_of=""):
         super().__init__(folder)
         self.postgresql, self.redis = postgresql, redis
-        self.database_url = postgresql.new_database()
+        self.database_url = postgresql.new_database(copy_of)
         self.environment |= {
             "HEADRACE_DATABASE_URL": self.database_url,
             "HEADRACE_BROKER_URL": redis.url,

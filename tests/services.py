@@ -136,10 +136,11 @@ class PostgreSQL(Service):
     def url(self, database):
         return f"postgresql://headrace@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self):
+    def new_database(self, copy_of=""):
+        """`copy_of` is the URL of another."""
         name = f"headrace_{uuid.uuid4().hex}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {copy_of.rpartition('/')[2] or 'template1'}")
         return self.url(name)
 
 

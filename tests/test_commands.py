@@ -30,6 +30,7 @@ def test_the_migrations_match_the_models(db):
     call_command("makemigrations", "--check", "--dry-run", verbosity=0)
 
 
+@pytest.mark.first_start
 def test_validate_prints_each_finding_and_needs_no_home(installation, folder):
     folder.pipeline("broken", asset("gold.a", "SELECT getvariable('nope')"), asset("gold.b", "SELEC"))
     lines = installation.command("validate", folder.path, expect=1).stdout.splitlines()
@@ -40,6 +41,7 @@ def test_validate_prints_each_finding_and_needs_no_home(installation, folder):
     assert not installation.home.exists()
 
 
+@pytest.mark.first_start
 def test_init_writes_a_valid_project_and_never_over_another(installation):
     installation.command("init", "new project")
     assert "No errors in 4 pipelines" in installation.command("validate", "new project").stdout
@@ -57,6 +59,7 @@ def test_a_missing_folder_or_a_port_in_use_gets_one_line(installation):
 
 
 @slow
+@pytest.mark.first_start
 def test_up_serves_the_sample_with_its_first_runs_and_stops_cleanly(installation):
     server = installation.up()
     installation.wait_for_the_samples_runs()

@@ -62,19 +62,25 @@ class Router:
     def _first(self, request: Request, resources: ExitStack) -> Query:
         self._is_settled = True
         self.route = by_rules = self._choose(request)
-        if self._order.compute.has_spark and (limit := self._order.compute.spark_above_bytes):
-            merged_into = request.existing if self._order.asset.unique_key else None
-            size = Size(request.input_bytes + (merged_into.size_bytes if merged_into else 0), limit)
-            self.route = self._choose(request, size)
-        try:
-            return resources.enter_context(self._open(request))
-        except TaskFailed as failure:
-            if self.route.engine == by_rules.engine or failure.error_class != "sql_refused":
-                raise
-            # Growing must not break a pipeline that nobody has asked to run on Spark.
-            reason = f"{by_rules.reason} The input is large, but Spark cannot run this SQL: {failure.message}"
-            self.route = replace(by_rules, reason=reason)
-            return resources.enter_context(self._open(request))
+        by_size = self._choose(request, self._size(request))
+        # Growing must not break a pipeline that nobody has asked to run on Spark.
+        if by_size.engine != by_rules.engine:
+            obstacle = "this worker has no Spark."
+            if self._order.compute.has_spark:
+                self.route = by_size
+                try:
+                    return resources.enter_context(self._open(request))
+                except TaskFailed as failure:
+                    if failure.error_class != "sql_refused":
+                        raise
+                    obstacle = f"Spark cannot run this SQL: {failure.message}"
+            self.route = replace(by_rules, reason=f"{by_rules.reason} The input is large, but {obstacle}")
+        return resources.enter_context(self._open(request))
+
+    def _size(self, request: Request) -> Size | None:
+        limit = self._order.compute.spark_above_bytes
+        merged_into = request.existing.size_bytes if request.existing and self._order.asset.unique_key else 0
+        return Size(request.input_bytes + merged_into, limit) if limit else None
 
     def _open(self, request: Request) -> AbstractContextManager[Query]:
         engine = self._engines.get(self.route.engine, self._order.compute)

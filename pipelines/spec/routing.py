@@ -70,7 +70,7 @@ def choose_engine(
 ) -> Route:
     """The rules narrow the engines down, then the pin chooses, then the size.
 
-    `reads` gives the format of each table read. Give `size` only where Spark could run the task.
+    `reads` gives the format of each table read.
     """
     rule = _rule_for(format, operation_class)
     if pin and pin not in rule.engines:

@@ -68,6 +68,7 @@ def test_a_missing_or_bad_setting_stops_the_start_with_one_line_that_names_it(in
 
 
 @slow
+@pytest.mark.first_start
 def test_probes_tell_a_live_process_from_a_ready_one_and_pages_need_https(production):
     production.environment["HEADRACE_PUBLIC_URL"] = "https://headrace.example.com"
     web = production.web()

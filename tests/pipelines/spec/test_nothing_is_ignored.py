@@ -8,11 +8,9 @@ from typing import Annotated, Union, get_args, get_origin
 
 import pytest
 
-from pipelines.spec import routing
-from pipelines.spec.materializations import MATERIALIZATIONS
 from pipelines.spec.resources import KINDS
 from pipelines.spec.schema.shape import Shape
-from tests.pipelines.spec.projects import PIPELINE, TABLE, asset, beside, compiled, pipeline, rules_of
+from tests.pipelines.spec.projects import PIPELINE, TABLE, beside, compiled, pipeline, rules_of
 
 PATHS = {
     "Pipeline": PIPELINE,
@@ -31,6 +29,8 @@ COLUMNS = [
 ]
 SPECS = {
     "Layer": {},
+    "Volume": {},
+    "Connection": {"type": "postgres", "url": "postgresql://db/shop"},
     "Table": {"columns": COLUMNS, "partitionBy": ["id"]},
     "Pipeline": {
         "routing": {"format": "iceberg"},
@@ -57,7 +57,7 @@ VALUES = {
     "designDoc": "DESIGN.md",
     "routing.engine": "duckdb",
     "routing.train": "2026.11",
-    "routing.format": "hudi",
+    "routing.format": "ducklake",
     "runTimeout": "2h",
     "queueTimeout": "2h",
     **{f"retries.{key}": value for key, value in RETRIES.items()},
@@ -100,6 +100,31 @@ VALUES = {
     "p.from": "/x",
     "limits.startsPerHour": 2,
     "limits.activeRuns": 2,
+    "assets.pythonFile": "a.py",
+    "reads.tables": ["gold.spare"],
+    "reads.volumes": ["gold.pos.landing"],
+    "code.connections": ["shop"],
+    "code.retrySafe": True,
+    "code.deterministic": True,
+    "code.runtime": "pod",
+    "assets.orderBy": "day",
+    "assets.dialect": "postgres",
+    "checks.type": "unique",
+    "checks.severity": "warn",
+    "checks.column": "day",
+    "checks.columns": ["day"],
+    "checks.min": 1,
+    "checks.max": 1,
+    "checks.references": "gold.other.id",
+    "checks.maxAge": "2h",
+    "checks.maxShift": 1,
+    "checks.sql": "id > 1",
+    "budget.monthlyUsd": 0,
+    "onQualityFailure": "publish_all_and_alert",
+    "driftPolicy": "correct",
+    "Connection.spec.type": "mysql",
+    "Connection.spec.url": "postgresql://other/shop",
+    "variables": {"A": "b"},
 }
 DAILY = {"kind": "time", "granularity": "daily", "start": "2026-01-01", "column": "day"}
 # What the rest of the pipeline must hold before a field of each of these blocks can be tried.
@@ -115,6 +140,7 @@ SURROUNDINGS = {
         "triggers": {"webhooks": [{"name": "paid"}]},
     },
 }
+STEP = {"sql": None, "pythonFile": "b.py", "materialization": "append"}
 NO_TIME = {"granularity": None, "start": None, "column": None}
 # What a field needs beside it to mean anything.
 SIBLINGS = {
@@ -128,15 +154,34 @@ SIBLINGS = {
     "partitions.values": {"kind": "static", "values": ["a"], **NO_TIME},
     "p.from": {"from": "/y"},
     "p.value": {"from": "/y"},
+    "assets.pythonFile": STEP,
+    "assets.orderBy": {"materialization": "merge", "uniqueKey": ["id"]},
+    "assets.deleteColumn": {"materialization": "scd1", "uniqueKey": ["id"]},
+    **{
+        f"checks.{key}": {"type": "not_null", "column": "id"}
+        for key in ("type", "name", "severity", "column")
+    },
+    **{f"checks.{key}": {"type": "range", "column": "id", "min": 0} for key in ("min", "max")},
+    "checks.columns": {"type": "unique", "columns": ["id"]},
+    "checks.references": {"type": "referential_integrity", "column": "id", "references": "gold.spare.id"},
+    "checks.maxAge": {"type": "freshness", "column": "day", "maxAge": "1h"},
+    "checks.maxShift": {"type": "distribution_stability", "column": "id", "maxShift": 0},
+    "checks.sql": {"type": "expression", "sql": "id > 0"},
     "routing.engine": {"format": "iceberg"},
     "routing.train": {"format": "iceberg"},
 }
 # What must change together with a field.
-COMPANIONS = {"partitions.kind": {**DAILY, "values": None}, "p.value": {"from": None}}
+COMPANIONS = {
+    "partitions.kind": {**DAILY, "values": None},
+    "p.value": {"from": None},
+    "Connection.spec.type": {"url": "mysql://db/shop"},
+}
 # Fields that may hold only one value, or none.
 REFUSED_BY = {
     "schedule.maxQueuedRuns": "field-not-applicable",
     "apiVersion": "unsupported-api-version",
+    "budget.onExceeded": "value-unknown",
+    "routing.format": "asset-format",
     "kind": "kind-mismatch",
     "metadata.name": "name-mismatch",
     "parameters.secretRef": "parameter-secret",
@@ -185,6 +230,9 @@ def compiled_with(path, fields, surroundings):
     for other in ("tables/gold/later.yaml", "tables/gold/spare.yaml", "tables/gold/other.yaml"):
         documents[other] = document("Table", other, SPECS["Table"])
     documents[PIPELINE]["spec"] |= deepcopy(surroundings)
+    if "code" in path:
+        documents[PIPELINE]["spec"]["assets"][0] |= STEP
+        del documents[PIPELINE]["spec"]["assets"][0]["sql"]
     kind, *steps = path
     block = documents.setdefault(PATHS[kind], document(kind, PATHS[kind], {}))
     for step, following in pairwise(steps):
@@ -193,7 +241,8 @@ def compiled_with(path, fields, surroundings):
     for key in [key for key, value in fields.items() if value is None]:
         del block[key]
     files = {name: json.dumps(content) for name, content in documents.items()}
-    return compiled(files | beside({"DESIGN.md": "#", "a.sql": "SELECT 3", "b.sql": "SELECT 4"}))
+    scripts = dict.fromkeys(["a.py", "b.py"], "def run(ctx): ...")
+    return compiled(files | beside({"DESIGN.md": "#", "a.sql": "SELECT 3", "b.sql": "SELECT 4", **scripts}))
 
 
 def effect(plan):
@@ -217,30 +266,11 @@ def test_every_field_changes_the_plan_or_is_refused(path):
         rules = {finding.rule for finding in after.findings}
         assert rules & {"not-supported-yet", look_up(REFUSED_BY, path)}, after.findings
     else:
-        before = compiled_with(path if siblings else ("Layer", "spec"), siblings, surroundings)
+        before = compiled_with(
+            path if siblings or "code" in path else ("Layer", "spec"), siblings, surroundings
+        )
         assert effect(after.plan) != effect(before.plan)
 
 
-@pytest.mark.parametrize("word", MATERIALIZATIONS)
-def test_only_the_materializations_that_run_are_accepted(word):
-    refused = "not-supported-yet" in rules_of(asset(f"materialization: {word}"))
-    assert refused == (word not in ("snapshot", "append", "merge"))
-
-
-@pytest.mark.parametrize("engine", routing.ENGINES)
-@pytest.mark.parametrize("table_format", routing.FORMATS)
-def test_only_iceberg_on_duckdb_is_accepted_in_any_case(table_format, engine):
-    rules = rules_of(pipeline(f"routing: {{format: {table_format.upper()}, engine: {engine.title()}}}"))
-    assert ("not-supported-yet" in rules) == ((table_format, engine) != ("iceberg", "duckdb"))
-
-
-@pytest.mark.parametrize(
-    "files",
-    [
-        asset("sql: FROM read_csv('volume://bronze.pos.landing/a.csv')"),
-        pipeline() | beside({"tests/totals.yaml": "given: []"}),
-    ],
-    ids=["volume path", "pipeline test"],
-)
-def test_what_is_unsupported_outside_the_schema_is_refused_too(files):
-    assert rules_of(files) == ["not-supported-yet"]
+def test_what_is_unsupported_outside_the_schema_is_refused_too():
+    assert rules_of(pipeline() | beside({"tests/totals.yaml": "given: []"})) == ["not-supported-yet"]

@@ -122,7 +122,12 @@ BROKEN = {
     "duplicate-key": [pipeline("owner: a\nowner: b # here")],
     "duration-invalid": [here("runTimeout: 1d"), here("queueTimeout: 90"), here("runTimeout: 99999999h")],
     "engine-not-in-train": [here("routing: {format: iceberg, engine: spark, train: 2026.10}")],
-    "engine-not-permitted": [here("routing: {format: hudi, engine: duckdb}")],
+    "engine-not-permitted": [
+        here("routing: {format: hudi, engine: duckdb}"),
+        here("routing: {format: ducklake, engine: spark}"),
+        asset("sql: FROM gold.other", "routing: {format: iceberg, engine: spark} # here")
+        | {path: text.replace("iceberg", "ducklake") for path, text in OTHER.items()},
+    ],
     "engine-unknown": [here("routing: {format: iceberg, engine: trino}")],
     "exactly-one": [
         webhook("p: {from: /a, value: a}"),
@@ -327,6 +332,7 @@ BROKEN = {
         on_asset("sql: SELECT getvariable('rl_day')"),
     ],
     "wrong-type": [
+        table() | on_asset("checks: [{type: range, column: day, min: 5}]"),
         here("tags: finance"),
         here("tags: [[a]]"),
         here("owner: [a]"),

@@ -1159,7 +1159,7 @@ class Run(Message[_RunFields]):
             int32 number = 26;
             ```
         wait_reason:
-            Why a queued or held run is not going yet, as a sentence.
+            Why a run is queued, held or without a worker, as a sentence.
 
             ```proto
             string wait_reason = 27;
