@@ -35,6 +35,8 @@ INSTALLED_APPS = [
     "runs.backfills",
     "runs.triggers",
     "runs.spend",
+    "runs.alerts",
+    "runs.operations",
     "holds",
 ]
 

@@ -26,6 +26,11 @@ urlpatterns = [
     path("", include("runs.schedules.urls")),
     path("", include("runs.backfills.urls")),
     path("", include("runs.triggers.urls")),
+    path("", include("runs.alerts.urls")),
+    path("", include("runs.overview.urls")),
+    path("", include("runs.history.urls")),
+    path("", include("runs.operations.urls")),
+    path("", include("pipelines.tables.lineage.urls")),
     path("", include("holds.urls")),
 ]
 

@@ -1,8 +1,10 @@
-"""Every console route, tried by every kind of caller. A new route needs a row in ROUTES."""
+"""Every console route, tried by every kind of caller. A new route needs a row here or in tests/routes."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import timedelta
+from importlib import import_module
+from pkgutil import iter_modules
 from uuid import uuid4
 
 import pytest
@@ -20,58 +22,35 @@ from console.projects.actions import follow
 from holds.actions import place_hold
 from runs.actions import cancel_run
 from runs.triggers.actions import create_endpoint
+from tests import routes
 from tests.projects import Folder, asset
+from tests.routes import (
+    ADMINS,
+    ANY_ADMIN,
+    ANYONE,
+    CALLERS,
+    ENGINEERS,
+    NOT_SIGNED_IN,
+    OWNERS,
+    RANKS,
+    SHOP,
+    SHOP_ADMINS,
+    SIGNED_IN,
+    VIEWERS,
+    Row,
+    get,
+    get_and_post,
+    post,
+)
 from tests.runs.backfills import daily
 from tests.servers import PASSWORD
 
-# Each holds the role of its name in the project shop. The last two hold theirs in the whole organisation.
-RANKS = ("viewer", "engineer", "project-admin", "project-owner", "admin", "owner")
-# The outsider is an admin of another project. No bearer opens a page, not even the owner's.
-NOT_SIGNED_IN = ("nobody", "service-bearer", "owners-bearer")
-CALLERS = (*NOT_SIGNED_IN, "outsider", *RANKS)
-
-
-def at_least(rank):
-    return frozenset(RANKS[RANKS.index(rank) :])
-
-
-ANYONE = frozenset(CALLERS)
-SIGNED_IN = at_least("viewer") | {"outsider"}
-VIEWERS = at_least("viewer")
-ENGINEERS = at_least("engineer")
-SHOP_ADMINS = at_least("project-admin")
-ANY_ADMIN = SHOP_ADMINS | {"outsider"}
-ADMINS = at_least("admin")
-OWNERS = at_least("owner")
-
-
-@dataclass(frozen=True)
-class Row:
-    method: str
-    path: str
-    allowed: frozenset
-    form: dict = field(default_factory=dict)
-    # A form that names what the caller may not choose comes back with an error, and not as a 403.
-    refused_by_form: bool = False
-
-
-def get(path, allowed):
-    return [Row("GET", path, allowed)]
-
-
-def post(path, allowed, *, refused_by_form=False, **form):
-    return [Row("POST", path, allowed, form, refused_by_form)]
-
-
-def get_and_post(path, allowed, **form):
-    return get(path, allowed) + post(path, allowed, **form)
-
-
-SHOP = "/projects/shop/dev"
+FEATURES = [import_module(f"tests.routes.{module.name}") for module in iter_modules(routes.__path__)]
 DAILY = f"{SHOP}/pipelines/daily"
 NEW_PASSWORD = "another password for tests"
 
 ROUTES = [
+    *(row for feature in FEATURES for row in feature.ROUTES),
     *get("/healthz", ANYONE),
     *get("/readyz", ANYONE),
     *get_and_post("/sign-in/", ANYONE, username="colleague", password=PASSWORD),
@@ -212,7 +191,7 @@ def world(shop, person, tmp_path):
         "ci", project=project, permissions=SERVICE_PERMISSIONS, actor=CLI, now=now
     )
     placement = place_hold(project, reason="Takings", duration=timedelta(hours=1), actor=CLI, now=now)
-    return {
+    world = {
         "people": people,
         "bearers": {"service-bearer": secret, "owners-bearer": owners_secret},
         "secret": secret,
@@ -235,6 +214,10 @@ def world(shop, person, tmp_path):
         "owners_token": owners_token.pk,
         "services_token": service.tokens.get().pk,
     }
+    for feature in FEATURES:
+        if hasattr(feature, "add_to"):
+            feature.add_to(world, shop)
+    return world
 
 
 def attempt(caller, row, world):

@@ -1,0 +1,1 @@
+"""Where each table and column comes from."""

@@ -1,0 +1,1 @@
+"""A pipeline's runs side by side."""

@@ -1,0 +1,1 @@
+"""Running an installation: metrics, retention and backups."""

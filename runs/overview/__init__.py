@@ -1,0 +1,1 @@
+"""What needs attention in an environment, and finding things in it."""
