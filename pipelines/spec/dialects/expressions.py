@@ -10,7 +10,7 @@ from pipelines.spec.column_types import parse_type
 from pipelines.spec.dialects.calls import write_call, write_function
 from pipelines.spec.dialects.direction import Call
 from pipelines.spec.dialects.names import write_field, write_name
-from pipelines.spec.dialects.parsing import fold
+from pipelines.spec.dialects.parsing import fold, spell
 from pipelines.spec.dialects.refusals import NotPortable, allow_only, blaming
 from pipelines.spec.dialects.scopes import Scope
 from pipelines.spec.dialects.translation import Translation
@@ -85,7 +85,8 @@ def _write(translation: Translation, node: exp.Expr, scope: Scope) -> Value:
         case exp.Boolean():
             return Value(str(node.this).upper(), "BOOLEAN")
         case exp.Literal(is_string=False):
-            return direction.number(node.name)
+            # The parser makes up the literal 0.5 for .5, which has one digit less.
+            return direction.number(node.name if "start" in node.meta else node.name.replace("0.", ".", 1))
         case exp.Neg(this=exp.Literal(is_string=False)):
             return direction.number(f"-{node.this.name}")
         case exp.Literal() | exp.RawString() | exp.ByteString():
@@ -172,9 +173,9 @@ def _write(translation: Translation, node: exp.Expr, scope: Scope) -> Value:
             return call("[]", container, index)
     if type(node) in _CALLS:
         rule, keys = _CALLS[type(node)]
-        allow_only(node, *keys, "safe", "typed")
+        allow_only(node, *keys, "safe", "typed", "zero_start")
         return call(rule, *(node.args.get(key) for key in keys))
-    written = " ".join(node.sql(direction.dialect, comments=False).split())
+    written = " ".join(spell(node, direction.dialect).split())
     raise NotPortable(written if len(written) <= 60 else f"{written[:60]}…")
 
 

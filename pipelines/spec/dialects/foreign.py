@@ -11,7 +11,7 @@ from sqlglot.optimizer.annotate_types import annotate_types
 from sqlglot.optimizer.qualify import qualify
 
 from pipelines.spec.column_types import parse_type
-from pipelines.spec.dialects import postgres
+from pipelines.spec.dialects import corrections, postgres
 from pipelines.spec.dialects.mentions import tables_of
 from pipelines.spec.dialects.parsing import dialect_of, fold, levels_of, parse
 from pipelines.spec.dialects.refusals import NotPortable, refusal_at
@@ -24,15 +24,13 @@ _WORD = re.compile(r"\w+|\S")
 
 def write_for_duckdb(sql: str, dialect: str, columns: Mapping[str, Sequence[Column]]) -> str:
     tree, _ = parse(sql, dialect)
-    known = {"getvariable", *FILE_READERS, *(postgres.SAME_FUNCTIONS if dialect == "postgres" else ())}
     try:
         for call in tree.find_all(exp.Anonymous):
             # sqlglot would pass it on, to whatever DuckDB has of that name.
-            if fold(call.name) not in known:
+            if fold(call.name) not in ("getvariable", *FILE_READERS):
                 raise NotPortable(f"The function {fold(call.name)}", _remedy(dialect), call)
         _annotate(tree, dialect, columns)
-        if dialect == "postgres":
-            tree = postgres.keep_meaning(tree)
+        _correct(tree, dialect)
         written = _generate(tree, dialect)
     except NotPortable as error:
         raise error.refusal(sql, "duckdb") from None
@@ -60,6 +58,16 @@ def placed_in(sql: str, translated: str) -> Iterator[None]:
 
 def _remedy(dialect: str) -> str:
     return f"Write it another way in {dialect}, or write this asset with dialect: duckdb."
+
+
+def _correct(tree: exp.Expr, dialect: str) -> None:
+    divides = tree.find(exp.Div) is not None
+    # Inner parts first, since a rewrite copies its operands.
+    for node in reversed(list(tree.walk())):
+        rewritten = postgres.rewrite(node, divides) if dialect == "postgres" else None
+        if rewritten := rewritten or corrections.rewrite(node, dialect):
+            rewritten.type = node.type
+            node.replace(rewritten)
 
 
 def _generate(tree: exp.Expr, dialect: str) -> str:
@@ -102,7 +110,9 @@ def _annotate(tree: exp.Expr, dialect: str, columns: Mapping[str, Sequence[Colum
     except SqlglotError:
         return  # DuckDB will say what is wrong with it
     for node in copy.walk():
-        if "number" in node.meta and not isinstance(node, exp.DataType):
+        # For fear of the session's zone sqlglot refuses parts of a timestamptz. Here that zone is UTC.
+        is_zoned_part = isinstance(node.parent, exp.Extract) and not node.is_type("date", "time")
+        if "number" in node.meta and not isinstance(node, exp.DataType) and not is_zoned_part:
             nodes[node.meta["number"]].type = node.type
 
 

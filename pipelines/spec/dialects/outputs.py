@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from pipelines.spec.dialects.parsing import fold, levels_of
+from pipelines.spec.dialects.parsing import fold, levels_of, spell
 from pipelines.spec.dialects.refusals import Invalid, NotPortable, allow_only, blaming
 from pipelines.spec.dialects.relations import write_unnest
 from pipelines.spec.dialects.scopes import Named, Scope
@@ -44,7 +44,7 @@ def _name(node: exp.Expr, value: Value, scope: Scope) -> str:
     while isinstance(node, exp.Paren):
         node = node.this
     if not isinstance(node, exp.Column | exp.Dot):
-        return default_name(node.sql("duckdb", comments=False))
+        return default_name(spell(node, "duckdb"))
     # A column is spelled as its table spells it.
     columns = (column for source in scope.sources for column in source.columns)
     return next(

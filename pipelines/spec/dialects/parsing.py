@@ -6,7 +6,7 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
-from sqlglot import Dialect, exp
+from sqlglot import Dialect, ErrorLevel, exp
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokens import Token, TokenType
 
@@ -32,6 +32,11 @@ def dialect_of(name: str) -> Dialect:
     return Dialect.get_or_raise("duckdb, version=1.5" if name == "duckdb" else name)
 
 
+def spell(node: exp.Expr, dialect: str) -> str:
+    """For a name or a message, and never to be run: sqlglot may leave something out."""
+    return node.sql(dialect_of(dialect), comments=False, unsupported_level=ErrorLevel.IGNORE)
+
+
 def parse(sql: str, dialect: str) -> tuple[exp.Expr, list[Token]]:
     """For DuckDB and Spark, a function keeps the name and the arguments that it was written with."""
     remedy = f"Correct the statement; it is read as {dialect} SQL."
@@ -41,6 +46,11 @@ def parse(sql: str, dialect: str) -> tuple[exp.Expr, list[Token]]:
     reader = dialect_of(dialect)
     try:
         tokens = _one_statement(reader.tokenize(sql), sql)
+        for token, following in pairwise(tokens):
+            # sqlglot would take list(a)[1] and array(a, b)[1] for types.
+            is_call = following.token_type == TokenType.L_PAREN and dialect in ("duckdb", "spark")
+            if is_call and token.token_type in (TokenType.LIST, TokenType.ARRAY):
+                token.token_type = TokenType.VAR
         [tree] = _parser_class(dialect)(dialect=reader).parse(tokens, sql)
     except ParseError as error:
         first = error.errors[0] if error.errors else {}
@@ -55,6 +65,10 @@ def parse(sql: str, dialect: str) -> tuple[exp.Expr, list[Token]]:
     writes = tree and tree.find(exp.DML, exp.DDL, exp.Into, exp.Lock, exp.Command)
     if writes or not isinstance(tree, exp.Query | exp.Values):
         raise _not_select(sql, writes or tokens[0].start)
+    for clause in tree.find_all(exp.From):
+        # Without a SELECT before it, sqlglot hangs the joins of FROM on its first table.
+        if clause.parent and clause.this.args.get("joins") and not clause.parent.args.get("joins"):
+            clause.parent.set("joins", clause.this.args.pop("joins"))
     return tree, tokens
 
 

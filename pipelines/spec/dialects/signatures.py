@@ -6,7 +6,7 @@ A signature has one word for each argument; a last word ending in * stands for a
 - A word in capitals converts it to that type, as the dialect would: `DOUBLE`.
 - `same` and `compared` bring all the arguments so marked to one type.
 - `quoted` is a string literal, `whole` an integer literal, and `natural` one that is not negative.
-- `fraction` is a literal from 0 to 1; `flat` is a list of plain values, and `texts` one of text.
+- `zero` is 0 and `fraction` a literal from 0 to 1; `flat` is a list of plain values, and `texts` one of text.
 """
 
 from collections.abc import Sequence
@@ -65,6 +65,8 @@ def _accepts(word: str, argument: Value) -> bool:
             return argument.whole is not None
         case "natural":
             return argument.whole is not None and argument.whole >= 0
+        case "zero":
+            return argument.whole == 0
         case "fraction":
             return argument.family in NUMBERS and 0 <= float(argument.literal or -1) <= 1
         case "flat" | "texts" if argument.family == "list":

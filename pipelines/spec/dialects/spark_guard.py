@@ -15,7 +15,7 @@ from sqlglot.tokens import Token, TokenType
 from pipelines.spec.column_types import parse_type
 from pipelines.spec.dialects.from_duckdb import spelling
 from pipelines.spec.dialects.mentions import HIDDEN_NAMES, tables_of, variables_of
-from pipelines.spec.dialects.parsing import fold, levels_of, parse
+from pipelines.spec.dialects.parsing import fold, levels_of, parse, spell
 from pipelines.spec.dialects.refusals import NotPortable, UnknownTable, position_of, refusal_at
 from pipelines.spec.dialects.values import UNKNOWN, declared_type
 from pipelines.spec.guard import FILE_READERS
@@ -67,7 +67,7 @@ def judge(tree: exp.Expr, tokens: Sequence[Token], sql: str) -> None:
             remedy = "Declare a parameter and read it with getvariable('name')."
             raise refusal_at(node, sql, "sql-placeholder", "Nothing would fill a placeholder.", remedy)
         if node.key not in _NODES:
-            refuse(node, node.sql("spark", comments=False)[:40] or node.key.upper())
+            refuse(node, spell(node, "spark")[:40] or node.key.upper())
         if isinstance(node, exp.Anonymous) and not _is_reader(node):
             name = fold(node.name)
             if isinstance(node.parent, exp.Table):
@@ -109,6 +109,9 @@ def _edits(
     edits: dict[int, tuple[int, str]] = {}
     if reader := next(filter(_is_reader, tree.walk()), None):
         raise NotPortable(f"The table function {reader.name}", node=reader)
+    for common in tree.find_all(exp.CTE):
+        if fold(common.alias) in {fold(view).strip("`") for view in views.values()}:
+            raise NotPortable(f"The name {common.alias}", "Headrace uses it; choose another.", common)
     names, spellings = set(), {}
     for table in tables_of(tree):
         levels = levels_of(table)
@@ -131,8 +134,11 @@ def _edits(
                 column.parts[depth - 1].meta["end"],
                 spelling.name(levels[depth - 1]),
             )
-        if column.parent is tree and column.arg_key == "expressions" and levels[-1] in spellings:
-            edits[column.this.meta["start"]] = (column.this.meta["end"], spelling.name(spellings[levels[-1]]))
+        own = spellings.get(levels[-1], column.name)
+        if own != column.name and isinstance(column.parent, exp.Select) and column.arg_key == "expressions":
+            # DuckDB names a result column as its table spells it.
+            quoted = spelling.name(own)
+            edits[column.this.meta["start"]] = (column.this.meta["end"], f"{quoted} AS {quoted}")
     for call in variables_of(tree):
         name = fold(call.expressions[0].name) if call.expressions else ""
         kind = declared_type(parse_type(variables[name])) if name in variables else UNKNOWN

@@ -11,7 +11,7 @@ from pipelines.spec.dialects.values import Value, family_of
 
 _NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)"
 _CLOCK = r"([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-](0[0-9]|1[0-4])(:[0-5][0-9])?)?)?"
-_TIME = rf" *[0-9]{{4}}-[0-9][0-9]?-[0-9][0-9]?([ T]{_CLOCK})?"
+_TIME = rf" *(?:[1-9][0-9]{{3}}|0[1-9][0-9][0-9])-[0-9][0-9]?-[0-9][0-9]?([ T]{_CLOCK})?"
 _PLAIN = {
     "int": r"\s*[+-]?[0-9]+\s*",
     "decimal": rf"\s*{_NUMBER}\s*",
@@ -19,9 +19,7 @@ _PLAIN = {
     "boolean": "(?i:true|false|t|f|yes|no|y|n|1|0)",
     **dict.fromkeys(("date", "timestamp", "timestamptz"), _TIME),
 }
-_ODD_NUMBER = (
-    r"[+-]?(0[xb][0-9a-f_.p]+|(\p{Nd}[\p{Nd}_]*\.?|\.\p{Nd})[\p{Nd}_]*(e[+-]?[0-9_.]*)?[df]?|inf(inity)?|nan)"
-)
+_ODD_NUMBER = r"[+-]\s+|[+-]*(0[xb][0-9a-f_.p]+|(\p{Nd}[\p{Nd}_]*\.?|\.\p{Nd})[\p{Nd}_]*(e[+-]?[0-9_.]*)?[df]?|inf(inity)?|nan(\(.*)?)"
 _ODD_TIME = r"[+-]?[0-9]{4,7}|[+-]?[0-9]+[-/\\ ][0-9].*|t?[0-9]+:.*|t[0-9].*|-?inf(inity)?|epoch"
 _ODD = {
     **dict.fromkeys(("int", "decimal", "double"), _ODD_NUMBER),

@@ -28,12 +28,10 @@ def write_cast(value: Value, kind: str, lenient: bool = False) -> str:
         case "double", "int":
             return cast(f"rint({value})")
         case "double", "decimal":
-            # DuckDB rounds the scaled double, and Spark the digits that it would print.
-            scale = digits_of(kind)[1]
-            units = f"CAST(CAST(round({value} * 1e{scale}) AS DECIMAL(38,0)) AS STRING)"
             failure = "NULL" if lenient else "raise_error('A double does not fit its decimal type.')"
-            fits = cast(f"concat({units}, 'E-{scale}')")
-            return f"(CASE WHEN abs({value}) < 1e{38 - scale} THEN {fits} WHEN {value} IS NOT NULL THEN {failure} END)"
+            fits = f"abs({value}) < 1e{38 - digits_of(kind)[1]}"
+            digits = cast(_digits(value, kind))
+            return f"(CASE WHEN {fits} THEN {digits} WHEN {value} IS NOT NULL THEN {failure} END)"
         case "double", "text":
             raise NotPortable(
                 "A double as text", "CAST it to a DECIMAL first: the engines print it differently."
@@ -50,6 +48,19 @@ def write_cast(value: Value, kind: str, lenient: bool = False) -> str:
     if is_alike or (target == "text" and source in (*scalars, *TIMES)):
         return cast(value)
     raise NotPortable(f"A cast from {value.type} to {kind}")
+
+
+def _digits(double: Value, kind: str) -> str:
+    """DuckDB rounds the scaled double, and Spark the digits that it would print."""
+    precision, scale = digits_of(kind)
+    units = f"round({double} * 1e{scale})"
+    whole = f"CAST({units} AS DECIMAL(38,0))"
+    if precision > 15:
+        # Only a cast to BIGINT keeps every digit of a large double, so it is made in two halves.
+        half = 2**62
+        high, low = (f"CAST({units} {sign} {half}D AS BIGINT)" for sign in "/%")
+        whole = f"CAST({high} AS DECIMAL(19,0)) * {half}BD + {low}"
+    return f"concat(CAST({whole} AS STRING), 'E-{scale}')"
 
 
 def _read_literal(literal: str, kind: str, lenient: bool) -> str:

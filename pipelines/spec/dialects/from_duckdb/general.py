@@ -40,7 +40,7 @@ RULES: Rules = {
     "error": {"text": "raise_error({0})"},
     "list_value": {"same*": "array({all})"},
     "[]": {"list INTEGER": _ELEMENT, "map plain": "try_element_at({0}, {1})"},
-    "list_extract list_element": {"list INTEGER": _ELEMENT},
+    "list_extract list_element array_extract": {"list INTEGER": _ELEMENT},
     "list_slice array_slice": {"list INTEGER INTEGER": _SLICE},
     "array_length": {"list": "array_size({0})"},
     "list_contains array_contains list_has": {"list plain": _contains},

@@ -103,6 +103,7 @@ RULES: Rules = {
         "int|decimal whole": "round({0}, {1})",
         "double whole": _round_double,
     },
+    "round_even": {"double zero": "rint({0})"},
     "floor": {"int|decimal": "floor({0})", "double": _WHOLE_DOUBLE % "floor"},
     "ceil ceiling": {"int|decimal": "ceil({0})", "double": _WHOLE_DOUBLE % "ceil"},
     "trunc": {

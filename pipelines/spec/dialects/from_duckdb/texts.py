@@ -79,6 +79,10 @@ def _like(call: Call) -> str:
     return call.fill(r"{0} LIKE replace({1}, '\\', '\\\\')")
 
 
+def _join_lists(call: Call) -> str:
+    return "NULL" if any(each.family == "null" for each in call.arguments) else call.fill("concat({all})")
+
+
 def _trimming(side: str) -> dict[str, str]:
     return {"text": f"trim({side} {_SPACES} FROM {{0}})", "text text": f"trim({side} {{1}} FROM {{0}})"}
 
@@ -90,7 +94,7 @@ def _split_part(call: Call) -> str:
 
 
 RULES: Rules = {
-    "||": {"list list": "concat({all})", "VARCHAR VARCHAR": "concat({all})"},
+    "||": {"list list": _join_lists, "VARCHAR VARCHAR": "concat({all})"},
     "concat": {"VARCHAR*": "concat_ws('', {all})"},
     "concat_ws": {"text VARCHAR*": "concat_ws({all})"},
     "length len": {"text": "length({0})", "list": "array_size({0})"},

@@ -42,11 +42,31 @@ _DIFFERENCES = {
         for unit, length in _LENGTHS.items()
     },
 }
+_WHOLE_UNITS = {
+    unit: f"({_MICROS.format('{2}')} - {_MICROS.format('{1}')}) div {length}"
+    for unit, length in {"day": 86_400_000_000, **_LENGTHS}.items()
+}
 _TRUNCATIONS = {unit: f"date_trunc('{unit}', {{1}})" for unit in _DIFFERENCES}
 _PRINTED = {
-    "%Y": "yyyy", "%y": "yy", "%m": "MM", "%-m": "M", "%d": "dd", "%-d": "d", "%j": "DDD",
-    "%H": "HH", "%-H": "H", "%I": "hh", "%p": "a", "%M": "mm", "%S": "ss", "%f": "SSSSSS", "%g": "SSS",
-    "%b": "MMM", "%B": "MMMM", "%a": "EEE", "%A": "EEEE",
+    "%Y": "yyyy",
+    "%y": "yy",
+    "%m": "MM",
+    "%-m": "M",
+    "%d": "dd",
+    "%-d": "d",
+    "%j": "DDD",
+    "%H": "HH",
+    "%-H": "H",
+    "%I": "hh",
+    "%p": "a",
+    "%M": "mm",
+    "%S": "ss",
+    "%f": "SSSSSS",
+    "%g": "SSS",
+    "%b": "MMM",
+    "%B": "MMMM",
+    "%a": "EEE",
+    "%A": "EEEE",
 }
 _READ = {code: _PRINTED[code] for code in ("%Y", "%m", "%d", "%H", "%M", "%S", "%b", "%B")}
 
@@ -120,12 +140,14 @@ RULES: Rules = {
         "quoted TIMESTAMP TIMESTAMP": lambda call: call.fill(_for_unit(call, _DIFFERENCES))
     },
     "date_trunc datetrunc": {"quoted TIMESTAMP": lambda call: call.fill(_for_unit(call, _TRUNCATIONS))},
+    "date_sub": {"quoted TIMESTAMP TIMESTAMP": lambda call: call.fill(_for_unit(call, _WHOLE_UNITS))},
     "last_day": {"DATE": "last_day({0})"},
     "dayname": {"TIMESTAMP": "date_format({0}, 'EEEE')"},
     "monthname": {"TIMESTAMP": "date_format({0}, 'MMMM')"},
     "make_date": {"INTEGER INTEGER INTEGER": "make_date({all})"},
     "epoch_us": {"TIMESTAMP": _MICROS},
     "epoch_ms": {"int": "timestamp_millis({0})"},
+    "date": {"DATE": "{0}"},
     "to_timestamp": {"DOUBLE": "timestamp_micros(CAST(rint({0} * 1e6) AS BIGINT))"},
     "strftime": {
         "TIMESTAMP quoted": lambda call: (

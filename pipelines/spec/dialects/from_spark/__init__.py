@@ -25,7 +25,8 @@ class FromSpark(Direction):
         return f"({quote_text(text)})" if "\0" in text else quote_text(text)
 
     def type_name(self, kind: str) -> str:
-        if family_of(kind) in ("other", "interval"):
+        # Spark compares a FLOAT with a decimal as doubles, and DuckDB as floats.
+        if family_of(kind) in ("other", "interval") or kind.startswith("FLOAT"):
             raise NotPortable(f"The type {kind}", "Use a type that a table's column can have.")
         return kind
 
