@@ -34,9 +34,11 @@ def to_duckdb(
     columns: Mapping[str, Sequence[Column]] | None = None,
     *,
     variables: Mapping[str, str] | None = None,
+    row: Sequence[Column] | None = None,
 ) -> str:
     """`columns` are those of each table that it reads, and `variables` gives each variable's column type.
 
+    `row` has the columns that a check's expression reads, which is given as a SELECT without FROM.
     Where a type is needed and was not given, nothing is refused, but the result fails if it is run.
     """
     if dialect == "duckdb":
@@ -47,7 +49,9 @@ def to_duckdb(
         if dialect != "spark":
             return foreign.write_for_duckdb(sql, dialect, columns or {})
         inspect(sql, dialect)
-        written = translation.Translation(from_spark.FromSpark(), columns or {}, variables or {}).write(sql)
+        written = translation.Translation(from_spark.FromSpark(), columns or {}, variables or {}).write(
+            sql, row
+        )
         with foreign.placed_in(sql, written):
             inspect_statement(written)
         return written

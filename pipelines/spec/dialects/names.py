@@ -51,7 +51,7 @@ def _unqualified(translation: Translation, name: str, scope: Scope) -> Value | N
     if column is None and scope.is_open:
         column = Value(translation.direction.name(name))
         if len(scope.sources) == 1 and not (scope.outer and scope.outer.sources):
-            column = Value(f"{scope.sources[0].alias}.{column}")
+            column = scope.sources[0].unknown_column(column.sql)
     is_hidden = column and scope.having_keys is not None and column.sql not in scope.having_keys
     if aliased is not None and (column is None or is_hidden):
         others = {each: node for each, node in scope.aliases.items() if each != fold(name)}

@@ -30,6 +30,9 @@ class Source:
     columns: Sequence[Named]
     is_open: bool
 
+    def unknown_column(self, quoted_name: str) -> Value:
+        return Value(f"{self.alias}.{quoted_name}" if self.alias else quoted_name)
+
     def answers_to(self, qualifier: tuple[str, ...]) -> bool:
         return self.levels[-len(qualifier) :] == qualifier
 
@@ -58,7 +61,7 @@ class Scope:
                 if found := find(source.columns, name):
                     return found
                 if source.is_open:
-                    return Value(f"{source.alias}.{quote(name)}")
+                    return source.unknown_column(quote(name))
         return self.outer.qualified(qualifier, name, quote) if self.outer else None
 
 

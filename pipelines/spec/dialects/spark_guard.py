@@ -1,7 +1,7 @@
 """The guard for SQL that is written for Spark and runs there as written.
 
-The statement is put together again from the tokens that were judged, without its comments and with its strings
-spelled one way, so that Spark cannot find in it what sqlglot did not.
+The statement is put together again from the tokens that were judged, without its comments and with its
+strings spelled one way, so that Spark cannot find in it what sqlglot did not.
 """
 
 import re
@@ -23,15 +23,15 @@ from pipelines.spec.plans import Column
 
 _NODES = frozenset(
     """
-    select subquery union intersect except with cte from join lateral table tablealias values where group having
-    qualify order ordered sort cluster distribute limit offset distinct rollup cube groupingsets window windowspec
-    filter withingroup ignorenulls respectnulls pivot pivotalias hint joinhint alias aliases column identifier star
-    dot bracket paren tuple literal rawstring hexstring boolean null var interval intervalspan datatype
-    datatypeparam columndef cast trycast case if and or not eq neq lt lte gt gte nullsafeeq nullsafeneq is in
-    between like ilike escape regexplike exists any all add sub mul div intdiv mod neg dpipe concat bitwiseand
-    bitwiseor bitwisexor bitwisenot bitwiseleftshift bitwiserightshift lambda kwarg anonymous extract substring
-    trim strposition currentdate currenttimestamp collate jsonextract jsonpath jsonpathroot jsonpathkey
-    jsonpathsubscript
+    select subquery union intersect except with cte from join lateral table tablealias values where group
+    having qualify order ordered sort cluster distribute limit offset distinct rollup cube groupingsets
+    window windowspec filter withingroup ignorenulls respectnulls pivot pivotalias hint joinhint alias
+    aliases column identifier star dot bracket paren tuple literal rawstring hexstring boolean null var
+    interval intervalspan datatype datatypeparam columndef cast trycast case if and or not eq neq lt lte gt
+    gte nullsafeeq nullsafeneq is in between like ilike escape regexplike exists any all add sub mul div
+    intdiv mod neg dpipe concat bitwiseand bitwiseor bitwisexor bitwisenot bitwiseleftshift
+    bitwiserightshift lambda kwarg anonymous extract substring trim strposition currentdate currenttimestamp
+    collate jsonextract jsonpath jsonpathroot jsonpathkey jsonpathsubscript
     """.split()  # noqa: SIM905
 )
 _TABLE_FUNCTIONS = frozenset(

@@ -19,7 +19,10 @@ _PLAIN = {
     "boolean": "(?i:true|false|t|f|yes|no|y|n|1|0)",
     **dict.fromkeys(("date", "timestamp", "timestamptz"), _TIME),
 }
-_ODD_NUMBER = r"[+-]\s+|[+-]*(0[xb][0-9a-f_.p]+|(\p{Nd}[\p{Nd}_]*\.?|\.\p{Nd})[\p{Nd}_]*(e[+-]?[0-9_.]*)?[df]?|inf(inity)?|nan(\(.*)?)"
+_ODD_NUMBER = (
+    r"[+-]\s+|[+-]*(0[xb][0-9a-f_.p]+|inf(inity)?|nan(\(.*)?"
+    r"|(\p{Nd}[\p{Nd}_]*\.?|\.\p{Nd})[\p{Nd}_]*(e[+-]?[0-9_.]*)?[df]?)"
+)
 _ODD_TIME = r"[+-]?[0-9]{4,7}|[+-]?[0-9]+[-/\\ ][0-9].*|t?[0-9]+:.*|t[0-9].*|-?inf(inity)?|epoch"
 _ODD = {
     **dict.fromkeys(("int", "decimal", "double"), _ODD_NUMBER),

@@ -11,11 +11,12 @@ from itertools import count, pairwise
 from sqlglot import exp
 from sqlglot.tokens import Token, TokenType
 
+from pipelines.spec.column_types import parse_type
 from pipelines.spec.dialects.direction import Direction
 from pipelines.spec.dialects.parsing import parse
 from pipelines.spec.dialects.refusals import NotPortable
-from pipelines.spec.dialects.scopes import Relation, Scope
-from pipelines.spec.dialects.values import Value
+from pipelines.spec.dialects.scopes import Relation, Scope, Source
+from pipelines.spec.dialects.values import Value, declared_type
 from pipelines.spec.plans import Column
 
 
@@ -30,11 +31,11 @@ class Translation:
     undecided: NotPortable | None = None
     _numbers: "count[int]" = field(default_factory=lambda: count(1))
 
-    def write(self, sql: str) -> str:
+    def write(self, sql: str, row: Sequence[Column] | None = None) -> str:
         try:
             tree, tokens = parse(sql, self.direction.dialect)
             _refuse_misread(tokens, sql)
-            written = self.query(tree, Scope(), outermost=True).sql
+            written = self.query(tree, self._surroundings(tree, row), outermost=True).sql
         except NotPortable as error:
             raise error.refusal(sql, self.direction.engine) from None
         if self.undecided is None:
@@ -44,6 +45,17 @@ class Translation:
             raise refusal
         # Good enough to validate. Should it be run, it says why it cannot be.
         return f"SELECT {self.direction.failure}({self.direction.text(f'Line {refusal.line}: {refusal}')})"
+
+    def _surroundings(self, tree: exp.Expr, row: Sequence[Column] | None) -> Scope:
+        """On DuckDB a check's expression is a SELECT without FROM, inside one that reads the result's row."""
+        if self.views is not None or not isinstance(tree, exp.Select) or tree.args.get("from_"):
+            return Scope()
+        self.lacks_types |= row is None
+        columns = [
+            (column.name, Value(self.direction.name(column.name), declared_type(parse_type(column.type))))
+            for column in row or ()
+        ]
+        return Scope(sources=[Source(("result",), "", columns, is_open=row is None)], columns=columns)
 
     def cannot_decide(self, construct: str, node: exp.Expr) -> None:
         remedy = "CAST what comes from a file or a variable, or load the file in an asset of its own."

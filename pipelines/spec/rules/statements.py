@@ -6,12 +6,14 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import islice
 
-from pipelines.spec.dialects import inspect
+from pipelines.spec.dialects import check_portable, inspect
 from pipelines.spec.documents import Text
 from pipelines.spec.findings import Place
 from pipelines.spec.guard import Reference, StatementRefused
 from pipelines.spec.listing import clean_path, role_of
 from pipelines.spec.names import volume_of
+from pipelines.spec.routing import RULES
+from pipelines.spec.rules.expressions import check_portable_expression
 from pipelines.spec.rules.scope import PipelineScope
 from pipelines.spec.schema.asset import Asset
 
@@ -34,6 +36,9 @@ class AssetSql:
 
 
 def check_sql(asset: Asset, pipeline: PipelineScope) -> AssetSql:
+    for check in asset.checks:
+        if check.type == "expression":
+            check_portable_expression(check, "sql", pipeline.project, asset.dialect, _engine_of(pipeline))
     if asset.sql_file is not None:
         path = check_path(asset, "sqlFile", asset.sql_file, pipeline)
         text = pipeline.read_text(path, asset.at("sqlFile")) if path else None
@@ -86,6 +91,10 @@ def _check_statement(sql: str, locate: Locate, asset: Asset, pipeline: PipelineS
         pipeline.report.error(locate(refusal), refusal.rule, refusal.message, remedy)
         return AssetSql(sql)
     pipeline.statements[sql, asset.dialect] = statement
+    try:
+        check_portable(sql, asset.dialect, _engine_of(pipeline))
+    except StatementRefused as refusal:
+        pipeline.report.error(locate(refusal), refusal.rule, refusal.message, refusal.remedy)
     for variable in statement.variables:
         check_variable(variable.name, locate(variable), pipeline)
     for file in statement.files:
@@ -98,6 +107,12 @@ def _check_statement(sql: str, locate: Locate, asset: Asset, pipeline: PipelineS
         pipeline.project.check_table(name, place)
     volumes = dict.fromkeys(filter(None, (volume_of(file.name) for file in statement.files)))
     return AssetSql(sql, reads=reads, volumes=tuple(volumes))
+
+
+def _engine_of(pipeline: PipelineScope) -> str:
+    """The one that runs it whatever the size of its input: the pin, or else its format's preferred engine."""
+    pin = pipeline.spec.routing.engine if pipeline.spec.routing else ""
+    return pin or next((rule.engines[0] for rule in RULES if rule.format == pipeline.format), "duckdb")
 
 
 def check_variable(name: str, place: Place, pipeline: PipelineScope) -> None:

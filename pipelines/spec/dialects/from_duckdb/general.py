@@ -8,7 +8,9 @@ from pipelines.spec.dialects.refusals import NotPortable
 _ELEMENT = "try_element_at({0}, nullif({1}, 0))"
 _FIRST = "greatest(CASE WHEN {1} < 0 THEN array_size({0}) + {1} + 1 ELSE {1} END, 1)"
 _LAST = "CASE WHEN {2} < 0 THEN array_size({0}) + {2} + 1 ELSE {2} END"
-_SLICE = f"CASE WHEN {{1}} + {{2}} IS NOT NULL THEN slice({{0}}, {_FIRST}, greatest({_LAST} - {_FIRST} + 1, 0)) END"
+_LENGTH = f"greatest({_LAST} - {_FIRST} + 1, 0)"
+_SLICE = f"CASE WHEN {{1}} + {{2}} IS NOT NULL THEN slice({{0}}, {_FIRST}, {_LENGTH}) END"
+_JOINED = "CASE WHEN array_size(array_compact({0})) > 0 OR array_size({0}) = 0 THEN array_join({all}) END"
 
 
 def _series(call: Call) -> str:
@@ -49,9 +51,7 @@ RULES: Rules = {
     "list_sort array_sort": {"flat": "array_sort({0})"},
     "list_min": {"flat": "array_min({0})"},
     "list_max": {"flat": "array_max({0})"},
-    "array_to_string": {
-        "texts quoted": "CASE WHEN array_size(array_compact({0})) > 0 OR array_size({0}) = 0 THEN array_join({all}) END"
-    },
+    "array_to_string": {"texts quoted": _JOINED},
     "map_keys": {"map": "map_keys({0})"},
     "map_values": {"map": "map_values({0})"},
     "range generate_series": {"int": _series, "int int": _series, "int int whole": _series, **SERIES},

@@ -11,10 +11,7 @@ _PLACES_KEPT = 6
 
 
 def _arithmetic(call: Call) -> str:
-    if family_of(call.type) == "decimal":
-        kinds = _decimal_operands(call)
-    else:
-        kinds = [call.type, call.type]
+    kinds = _decimal_operands(call) if family_of(call.type) == "decimal" else [call.type, call.type]
     left, right = (
         each.sql if kind in (each.type, "") else _as(each, kind)
         for each, kind in zip(call.arguments, kinds, strict=True)

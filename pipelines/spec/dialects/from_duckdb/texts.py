@@ -15,7 +15,8 @@ _CAPITALS = "'ß{}', 'ẞ{}'".format(
 )
 _UPPER = (
     "CASE WHEN length(upper({0})) = length({0}) THEN upper({0}) ELSE array_join(transform("
-    f"split(translate({{0}}, {_CAPITALS}), ''), _letter -> if(length(upper(_letter)) = 1, upper(_letter), _letter)"
+    f"split(translate({{0}}, {_CAPITALS}), ''), "
+    "_letter -> if(length(upper(_letter)) = 1, upper(_letter), _letter)"
     "), '') END"
 )
 _LOWER = "lower(replace(replace({0}, '\u0130', 'i'), '\u03a3', '\u03c3'))"
@@ -107,9 +108,7 @@ RULES: Rules = {
     "rtrim": _trimming("TRAILING"),
     "substring substr": {"text int": "substring({all})", "text int int": _substring},
     "left": {"text INTEGER": "left({0}, CASE WHEN {1} < 0 THEN length({0}) + {1} ELSE {1} END)"},
-    "right": {
-        "text INTEGER": "CASE WHEN {1} < 0 THEN substring({0}, 1 - {1}) WHEN {1} >= 0 THEN right({0}, {1}) END"
-    },
+    "right": {"text INTEGER": "CASE WHEN {1} < 0 THEN substring({0}, 1 - {1}) ELSE right({0}, {1}) END"},
     **{name: {"text INTEGER text": name + "({all})"} for name in ("lpad", "rpad")},
     "repeat": {"text INTEGER": "repeat({all})"},
     "replace": {"text text text": "replace({all})"},
