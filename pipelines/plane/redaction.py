@@ -10,7 +10,7 @@ _SHORT = 4  # a value shorter than this turns up among a message's own words by 
 _QUOTED = re.compile(r"""(?<!\w)(["']).*?\1(?!\w)""", re.DOTALL)
 _FIRST_QUOTE_TO_LAST = re.compile(r"""(["']).*["']""", re.DOTALL)
 # A number, date or time, other than the precision and scale in a type's name.
-_FIGURE = re.compile(r"(?P<type>DECIMAL\(\d+,\d+\))|(?<!\w)\d(?:[\d.:+-]|e[+\d-])*")
+_FIGURE = re.compile(r"(?P<type>DECIMAL\(\d+,\d+\))|(?<!\w)\d(?:[\d.:+-]|[eE][+\d-])*")
 
 
 def without_values(message: str, parameters: Sequence[BoundValue], *, is_free_text: bool = False) -> str:
@@ -58,4 +58,5 @@ def _spellings(parameter: BoundValue) -> tuple[str, ...]:
         return value, value.replace("T", " ").removesuffix("Z")
     if parameter.type == "decimal" and "." in value:
         return value, value.rstrip("0").rstrip(".")
-    return value, value.replace("'", "''"), value.strip(), *value.splitlines()
+    escaped = value.replace("\\", "\\\\").replace("'", "\\'")  # by Spark
+    return value, value.replace("'", "''"), escaped, value.strip(), *value.splitlines()

@@ -5,6 +5,7 @@ The worker sends `order`, `lease` and `stop`. The runner sends `log`, `confirm_l
 
 import gc
 import json
+import logging
 import os
 import queue
 import shutil
@@ -50,6 +51,8 @@ class Channel:
     def _exit(self) -> NoReturn:
         """The worker has gone. Leave at once, even from the middle of a query."""
         shutil.rmtree(self._scratch, ignore_errors=True)
+        if os.getpgrp() == os.getpid():
+            os.killpg(0, signal.SIGKILL)  # with what it started: a JVM would take its time
         os._exit(0)
 
 
@@ -57,6 +60,7 @@ def serve(scratch: Path) -> None:
     # A service manager signals the whole group. The worker decides whether this task drains or stops.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
+    logging.disable()  # PySpark logs each error whole, with any parameter's value in it
     channel = Channel(scratch)
     threading.Thread(target=channel.listen, daemon=True).start()
 

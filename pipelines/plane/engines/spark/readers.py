@@ -1,0 +1,109 @@
+"""`read_csv`, `read_json` and `read_parquet` in a statement that runs on Spark.
+
+Spark's readers guess differently, and its executors cannot see the worker's files. So DuckDB reads each call,
+with all its safeguards, into Parquet in the lake. Only here do rows pass through the worker.
+"""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import duckdb
+import sqlglot
+from sqlglot.errors import TokenError
+from sqlglot.tokens import TokenType
+
+from pipelines.plane import sources
+from pipelines.plane.engines.contract import Request, Usage, aliased
+from pipelines.plane.engines.duckdb.casts import natural_type
+from pipelines.plane.engines.duckdb.engine import DuckDBEngine
+from pipelines.plane.engines.duckdb.query import DuckDBQuery
+from pipelines.plane.engines.spark import stand_ins
+from pipelines.plane.engines.spark.scratch import Scratch
+from pipelines.plane.formats.contract import FieldId, Layout, Scan
+from pipelines.plane.stopping import StopSignal
+from pipelines.spec.column_types import ColumnType, ListType, MapType, StructType, parse_type
+from pipelines.spec.guard import FILE_READERS
+from pipelines.spec.plans import Column, TablePlan
+
+_DEPTH_CHANGE = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
+
+
+@dataclass
+class Files:
+    sql: str  # with a name in `scans` where each call was
+    scans: dict[str, Scan] = field(default_factory=dict)
+    respelled: dict[ColumnType, str] = field(default_factory=dict)  # as a Caster takes them
+
+
+def read_files(
+    engine: DuckDBEngine, scratch: Scratch, request: Request, stop: StopSignal, usage: Usage
+) -> Files:
+    files = Files(request.sql)
+    for start, end in reversed(list(_calls(request.sql, request.dialect))):
+        name, call = f"headrace_file_{start}", request.sql[start:end]
+        # On its own line still, so that an error says where it is.
+        alone = "SELECT * FROM " + "\n" * request.sql.count("\n", 0, start) + call
+        sources.guard(alone, request.dialect)
+        with engine.open(
+            scratch.storage, replace(request, sql=alone, existing=None, tables={}), stop, usage
+        ) as query:
+            files.scans[name] = _copy(query, scratch, request, files.respelled)
+        files.sql = files.sql[:start] + name + "\n" * call.count("\n") + " " + files.sql[end:]
+    return files
+
+
+def _calls(sql: str, dialect: str) -> Iterator[tuple[int, int]]:
+    if "read_" not in sql.lower():
+        return
+    try:
+        tokens = sqlglot.tokenize(sql, dialect)
+    except TokenError:
+        return  # the translation says why
+    for index, (token, following) in enumerate(itertools.pairwise(tokens)):
+        is_named = token.token_type != TokenType.STRING and token.text.lower() in FILE_READERS
+        if is_named and following.token_type == TokenType.L_PAREN:
+            rest = tokens[index + 1 :]
+            depths = itertools.accumulate(_DEPTH_CHANGE.get(each.token_type, 0) for each in rest)
+            yield (
+                token.start,
+                next(each.end + 1 for each, depth in zip(rest, depths, strict=True) if not depth),
+            )
+
+
+def _copy(query: DuckDBQuery, scratch: Scratch, request: Request, respelled: dict[ColumnType, str]) -> Scan:
+    declared = {column.name.lower(): column.type for column in request.columns}
+    columns = []
+    for column, source in zip(query.columns(), query._types, strict=True):
+        # Spark has no type for values of mixed types. Those that a column of the table awaits take its type.
+        kind = declared.get(column.name.lower(), column.type) if "JSON" in str(source) else column.type
+        columns.append(Column(name=column.name, type=kind))
+    for guess, remedy in query._respelled.items():
+        respelled[parse_type(_natural(guess))] = remedy
+    numbers = itertools.count(1)
+    ids = _field_ids(StructType(tuple((column.name, parse_type(column.type)) for column in columns)), numbers)
+    layout = Layout(TablePlan(name="files", columns=tuple(columns)), ids, scratch.new_folder(), False)
+    written = query.write(query.result(aliased(layout.plan.columns), rounds_decimals=True), layout)
+    return Scan(
+        layout,
+        file_urls=tuple(file.url for file in written),
+        rows=sum(file.rows for file in written),
+        size_bytes=sum(file.size_bytes for file in written),
+        version_url=stand_ins.holding(scratch, layout, written),
+    )
+
+
+def _natural(guess: str) -> str:
+    return str(natural_type(duckdb.sqltype(guess)))
+
+
+def _field_ids(kind: ColumnType, numbers: Iterator[int]) -> dict[str, FieldId]:
+    parts: tuple[tuple[str, ColumnType], ...] = ()
+    match kind:
+        case StructType(fields):
+            parts = fields
+        case ListType(element):
+            parts = (("element", element),)
+        case MapType(key, value):
+            parts = (("key", key), ("value", value))
+    return {name: FieldId(next(numbers), _field_ids(part, numbers)) for name, part in parts}
