@@ -30,7 +30,7 @@ _NO_JAR = re.compile(
 )
 _NO_MEMORY = re.compile(r"OutOfMemoryError|UNABLE_TO_ACQUIRE_MEMORY|Not enough memory to")
 _LOST_ROWS = re.compile(
-    r"CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND|ExecutorLostFailure|FetchFailed|indeterminate|SparkContext was shut down"
+    r"CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND|ExecutorLostFailure|FetchFailed|indeterminate|Context was shut down"
 )
 _STORAGE = re.compile(
     r"(?:IO|NotFound|NoSuch(?:File|Key|Bucket)|AccessDenied|Forbidden|S3|SdkClient)Exception|FAILED_READ_FILE"

@@ -24,6 +24,7 @@ _JAVA_OPTIONS = (
     "-XX:+UseParallelGC",
     "-XX:+ExitOnOutOfMemoryError",
     "-XX:-UsePerfData",
+    "-XX:+UnlockDiagnosticVMOptions",
     "-XX:-BytecodeVerificationRemote",  # of Spark's own classes, twenty thousand at every start
     # Planning runs much code a little. The costly compiler is kept for the loops that rows go through.
     "-XX:Tier4InvocationThreshold=500000",
@@ -38,7 +39,11 @@ _JAVA_OPTIONS = (
     "-Dlog4j2.configurationFile=log4j2.properties",
 )
 # Spark's log quotes rows and parameters.
-_NO_LOG = "rootLogger.level = off\nappender.none.type = Null\nappender.none.name = none\nrootLogger.appenderRef.none.ref = none\n"
+_NO_LOG = """rootLogger.level = off
+rootLogger.appenderRef.none.ref = none
+appender.none.type = Null
+appender.none.name = none
+"""
 _ON_A_CLUSTER = {
     # A runner that is warm and idle must not keep the cluster's cores from the others.
     "spark.dynamicAllocation.enabled": "true",
@@ -85,7 +90,7 @@ def start(launch: Launch, folder: Path) -> Jvm:
         if gateway:
             end(gateway.proc)
         said = [line for line in log.read_text(errors="replace").splitlines() if line[:1].strip()]
-        reason = " ".join((str(error).splitlines() if gateway else said[-2:])[:2])[:500]
+        reason = " ".join(str(error).splitlines()[:2] if gateway else said[-4:])[:500]
         raise TaskFailed(
             "engine_unavailable",
             f"Spark did not start. It needs Java 17 or 21, on PATH or in JAVA_HOME. {reason}",
