@@ -12,7 +12,7 @@ import duckdb
 from pipelines.plane import sources
 from pipelines.plane.engines.contract import Request
 from pipelines.plane.engines.duckdb.casts import display_type
-from pipelines.plane.engines.duckdb.database import Database
+from pipelines.plane.engines.duckdb.database import Database, needs_of
 from pipelines.plane.engines.duckdb.displaying import displayable
 from pipelines.plane.engines.duckdb.errors import explain
 from pipelines.plane.engines.duckdb.rewriting import as_subquery
@@ -74,11 +74,13 @@ def _query(lake: Lake, sql: str, limit: int | None) -> Result:
     for variable in statement.variables:
         raise QueryFailed(f"Only a run has a value for {variable.name}. Write the value.", variable.line)
     tables = until_decided(lambda: sources.scan_tables(lake, statement, {}))
-    reads_metadata = any(not scan.is_plain for scan in tables.values())
+    reads_metadata, ducklake = needs_of(tables.values())
     # An instance of its own keeps one caller's views from another's, and gives its memory back afterwards.
     with (
         tempfile.TemporaryDirectory(prefix="headrace-query-") as scratch,
-        closing(Database(open_storage(lake), Path(scratch), reads_metadata=reads_metadata)) as database,
+        closing(
+            Database(open_storage(lake), Path(scratch), reads_metadata=reads_metadata, ducklake=ducklake)
+        ) as database,
         database.cursor(tables) as cursor,
     ):
         subquery = as_subquery(sql)

@@ -2,35 +2,49 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import cast
 
 from pipelines.plane.failures import TableDamaged, TaskFailed
+from pipelines.plane.formats.claims import ClaimingCatalog, exists
 from pipelines.plane.formats.contract import Catalog, TableVersion
 from pipelines.plane.orders import Lake
 
 
 @lru_cache(maxsize=64)
 def _open_catalog(lake: Lake, format: str) -> Catalog:
-    if format != "iceberg":
-        raise TaskFailed("not_supported", f"This release has no writer for {format}.")
-    from pipelines.plane.formats.iceberg.table import IcebergCatalog
+    if format == "iceberg":
+        from pipelines.plane.formats.iceberg.table import IcebergCatalog
 
-    return IcebergCatalog(lake)
+        return IcebergCatalog(lake)
+    if format == "ducklake":
+        from pipelines.plane.formats.ducklake.catalog import DuckLakeCatalog
+
+        return DuckLakeCatalog(lake)
+    raise TaskFailed("not_supported", f"This release has no writer for {format}.")
 
 
 def open_catalog(lake: Lake, format: str = "iceberg") -> Catalog:
-    return _open_catalog(lake, format)
+    def others() -> Iterator[tuple[str, Catalog]]:
+        return ((other, catalog) for other, catalog in catalogs_in_use(lake) if other != format)
+
+    return cast(Catalog, ClaimingCatalog(_open_catalog(lake, format), others))
 
 
 def catalogs_in_use(lake: Lake) -> Iterator[tuple[str, Catalog]]:
     """Each with its format. A lake that has never had a table of some format pays nothing for it."""
-    yield "iceberg", open_catalog(lake)
+    yield "iceberg", _open_catalog(lake, "iceberg")
+    # Only a caller that Iceberg has not satisfied gets this far.
+    from pipelines.plane.formats.ducklake.databases import database_of
+
+    if database_of(lake).identity():
+        yield "ducklake", _open_catalog(lake, "ducklake")
 
 
 def format_of(lake: Lake, name: str) -> str:
     """Empty if there is no such table."""
     for format, catalog in catalogs_in_use(lake):
         try:
-            if catalog.load(name).layout:
+            if exists(catalog.load(name)):
                 return format
         except TableDamaged:
             return format
@@ -46,4 +60,4 @@ def find_table(lake: Lake, name: str) -> TableVersion:
 
 
 def table_names(lake: Lake) -> list[str]:
-    return sorted(name for _, catalog in catalogs_in_use(lake) for name in catalog.names())
+    return sorted({name for _, catalog in catalogs_in_use(lake) for name in catalog.names()})

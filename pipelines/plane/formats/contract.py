@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
-from pipelines.plane.orders import Findings, Receipt, TableState
+from pipelines.plane.orders import Findings, Lake, Receipt, TableState
 from pipelines.plane.storage import Storage
 from pipelines.spec.plans import Column, TablePlan
 
@@ -28,6 +28,13 @@ class Layout:
 
 
 @dataclass(frozen=True)
+class DuckLakeSnapshot:
+    lake: Lake
+    lake_id: str  # tells it from an earlier DuckLake in the same place
+    number: int
+
+
+@dataclass(frozen=True)
 class Scan:
     """The rows of one version of a table."""
 
@@ -40,11 +47,12 @@ class Scan:
     format: str = "iceberg"
     version_url: str = ""  # Iceberg's metadata file for this version
     is_partial: bool = False  # some of the version's files are left out
+    ducklake_snapshot: DuckLakeSnapshot | None = None  # set, on DuckLake, when `metadata_url` would be
 
     @property
     def is_plain(self) -> bool:
         """Whether the files are the rows, so that each can be read, and replaced, by itself."""
-        return not self.metadata_url
+        return not self.metadata_url and self.ducklake_snapshot is None
 
     @property
     def is_empty(self) -> bool:
@@ -75,7 +83,7 @@ class StagedFile:
     url: str
     rows: int
     size_bytes: int
-    partition: tuple[Any, ...] = ()  # as Iceberg counts: a date is its days since 1970, a month its months
+    partition: tuple[Any, ...] = ()  # staged as Iceberg counts: a date in days since 1970, a month in months
 
 
 @dataclass(frozen=True)
@@ -146,7 +154,7 @@ class Catalog(Protocol):
     storage: Storage
 
     def load(self, name: str) -> TableVersion:
-        """Raises TableDamaged if the table's metadata is gone."""
+        """Raises TableDamaged if the table's metadata is gone. If only its rows are, reading them does."""
 
     def fence_damaged(self, name: str) -> None:
         """Like a version's `fence`. Raises Conflict unless the table is still damaged."""

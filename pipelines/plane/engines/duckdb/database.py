@@ -1,49 +1,54 @@
 """A locked-down DuckDB instance, in which a lake's tables go by their declared names."""
 
-from collections.abc import Mapping
-from importlib.resources import files
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import duckdb
 
+from pipelines.plane.engines.duckdb import extensions
 from pipelines.plane.engines.duckdb.spelling import identifier, literal, type_name
-from pipelines.plane.failures import TaskFailed
-from pipelines.plane.formats.contract import Scan
-from pipelines.plane.orders import S3Access
+from pipelines.plane.failures import LakeUnavailable, TaskFailed
+from pipelines.plane.formats.contract import DuckLakeSnapshot, Scan
+from pipelines.plane.formats.ducklake.databases import database_of
+from pipelines.plane.orders import Lake
 from pipelines.plane.storage import Storage
 from pipelines.spec.column_types import parse_type
+
+_DUCKLAKE = "_ducklake"  # no layer can have this name
+
+
+def needs_of(scans: Iterable[Scan | None]) -> tuple[bool, DuckLakeSnapshot | None]:
+    """The `reads_metadata` and `ducklake` of a Database that can read these."""
+    given = [scan for scan in scans if scan]
+    snapshots = (scan.ducklake_snapshot for scan in given)
+    return any(scan.metadata_url for scan in given), next(filter(None, snapshots), None)
 
 
 class Database:
     """For one thread at a time. Its settings are a second line of defence: the guard is the first."""
 
     def __init__(
-        self, storage: Storage, scratch: Path, *, reads_metadata: bool, memory_limit_mb: int = 0
+        self,
+        storage: Storage,
+        scratch: Path,
+        *,
+        reads_metadata: bool,
+        ducklake: DuckLakeSnapshot | None = None,
+        memory_limit_mb: int = 0,
     ) -> None:
         self._storage = storage
         self._views: dict[tuple[str, ...], str] = {}
-        self._connection = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "allow_community_extensions": False,
-                "allow_persistent_secrets": False,
-                "python_enable_replacements": False,
-                # The cache goes by path, and `files/a.parquet` is another file in each pipeline.
-                "enable_external_file_cache": False,
-                "temp_directory": str(scratch / f"spill-{id(self)}"),
-            }
-        )
+        self._connection = extensions.connect(temp_directory=str(scratch / f"spill-{id(self)}"))
         if memory_limit_mb:
             self._connection.execute(f"SET memory_limit = '{memory_limit_mb:d}MB'")
         # Loading takes longer than most tasks do, so it is done only for a table that needs it.
         if reads_metadata:
-            self._load("avro")
-            self._load("iceberg")
+            extensions.load(self._connection, "avro", "iceberg")
         if storage.s3:
-            self._load("httpfs")
-            self._connection.execute(_s3_secret(storage.s3))
+            extensions.load(self._connection, "httpfs")
+            self._connection.execute(f"CREATE SECRET ({extensions.s3_secret(storage.s3)})")
+        if ducklake:
+            self._attach(ducklake.lake)
         tables_url = storage.url("tables")
         folders = (storage.address(tables_url), tables_url, str(scratch))
         self._connection.execute(
@@ -72,14 +77,22 @@ class Database:
         if scan.metadata_url:
             return f"SELECT * FROM iceberg_scan({literal(self._storage.address(scan.metadata_url))})"
         types = {column.name: type_name(parse_type(column.type)) for column in scan.layout.plan.columns}
+        if snapshot := scan.ducklake_snapshot:
+            table = ".".join(map(identifier, (_DUCKLAKE, *scan.layout.plan.name.rsplit(".", 1))))
+            values = (f"{identifier(name)}::{kind} AS {identifier(name)}" for name, kind in types.items())
+            return f"SELECT {', '.join(values)} FROM {table} AT (VERSION => {snapshot.number:d})"
         if not scan.file_urls:
             types |= {file_column: "VARCHAR"} if file_column else {}
             nulls = ", ".join(f"NULL::{kind} AS {identifier(name)}" for name, kind in types.items())
             return f"SELECT {nulls} WHERE false"
         # Columns are found by id, so that files written before a column was added or widened still read.
+        # DuckLake goes by name for the files that it is given.
+        keys = {
+            name: literal(name) if scan.format == "ducklake" else scan.layout.field_ids[name].number
+            for name in types
+        }
         schema = ", ".join(
-            f"{scan.layout.field_ids[name].number}: "
-            f"{{name: {literal(name)}, type: {literal(kind)}, default_value: NULL}}"
+            f"{keys[name]}: {{name: {literal(name)}, type: {literal(kind)}, default_value: NULL}}"
             for name, kind in types.items()
         )
         paths = ", ".join(literal(self._storage.address(url)) for url in scan.file_urls)
@@ -93,9 +106,14 @@ class Database:
     def close(self) -> None:
         self._connection.close()
 
-    def _load(self, extension: str) -> None:
-        folder = files(f"duckdb_extension_{extension}") / "extensions" / f"v{duckdb.__version__}"
-        self._connection.execute(f"LOAD {literal(str(folder / f'{extension}.duckdb_extension'))}")
+    def _attach(self, lake: Lake) -> None:
+        catalog = database_of(lake)
+        try:
+            catalog.attach(self._connection, _DUCKLAKE, read_only=True)
+        except duckdb.Error as error:
+            raise LakeUnavailable(f"The lake's catalog does not answer: {catalog.describe(error)}.") from None
+        # DuckLake's totals for a table can leave out some of its files, and DuckDB would then drop their rows.
+        self._connection.execute("SET GLOBAL disabled_optimizers = 'statistics_propagation'")
 
     def _define_view(self, path: tuple[str, ...], select: str) -> None:
         if self._views.get(path) == select:
@@ -107,18 +125,3 @@ class Database:
             )
         self._connection.execute(f"CREATE OR REPLACE VIEW {layer}.{schema}.{table} AS {select}")
         self._views[path] = select
-
-
-def _s3_secret(access: S3Access) -> str:
-    settings = {
-        "KEY_ID": access.access_key_id,
-        "SECRET": access.secret_access_key,
-        "SESSION_TOKEN": access.session_token,
-        "REGION": access.region,
-    }
-    if access.endpoint_url:
-        endpoint = urlsplit(access.endpoint_url)
-        use_ssl = str(endpoint.scheme == "https")
-        settings |= {"ENDPOINT": endpoint.netloc, "URL_STYLE": "path", "USE_SSL": use_ssl}
-    options = ", ".join(f"{name} {literal(value)}" for name, value in settings.items())
-    return f"CREATE SECRET (TYPE s3, {options})"

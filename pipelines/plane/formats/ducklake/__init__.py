@@ -1,0 +1,1 @@
+"""DuckLake: one for each environment, created and changed by DuckDB's own extension."""
