@@ -1,4 +1,4 @@
-"""Showing the SQL that a plan holds: never with a credential in it."""
+"""Showing the SQL or the script that a plan holds: never with a credential in it."""
 
 import json
 from functools import lru_cache
@@ -18,11 +18,14 @@ _WITHHELD = "The SQL is withheld because it may hold a password or key. Open it 
 _holds_credential = lru_cache(maxsize=1024)(holds_credential)
 
 
-def why_withheld(sql: str, actor: Actor, project: Project) -> str:
+def why_withheld(sql: str, actor: Actor, project: Project, *, is_script: bool = False) -> str:
     """Empty if the actor may read it."""
     if not actor.can(Permission.READ_FILE, project):
-        return f"Reading SQL needs {Permission.READ_FILE}. Ask an admin for a role that has it."
-    return _WITHHELD if _holds_credential(sql) else ""
+        what = "a script" if is_script else "SQL"
+        return f"Reading {what} needs {Permission.READ_FILE}. Ask an admin for a role that has it."
+    if not _holds_credential(sql):
+        return ""
+    return _WITHHELD.replace("SQL", "script") if is_script else _WITHHELD
 
 
 def disclosed_spec(plan: PipelinePlan) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Where a declared volume or connection leads in one environment, and whether it may."""
 
 import os
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from pipelines.plane.connections import Connection
 from pipelines.plane.failures import TaskFailed
@@ -53,11 +53,11 @@ def open_connection(order: TaskOrder, name: str) -> Connection:
 
 def _checked(path: str, site: Site, rule: str) -> str:
     if not path.startswith(S3):
-        path = os.path.expanduser(path)
-        if not os.path.isabs(path) and not site.project_folder:
+        written = Path(path).expanduser() if path.startswith("~/") else Path(path)
+        if not written.is_absolute() and not site.project_folder:
             message = "The path is relative, and a project that follows git has no folder to start it from."
             raise BadAddress(rule, message, "Write an absolute one, or take it from a ${VARIABLE}.")
-        path = path if os.path.isabs(path) else os.path.join(site.project_folder, path)
+        path = str(site.project_folder / written)
     location = _real(path)
     project = _real(site.project_folder) if site.project_folder else None
     for what, kept in site.reserved.items():

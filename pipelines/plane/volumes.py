@@ -83,7 +83,7 @@ class Volume(ABC):
             elif is_folder and rest:
                 yield from self._matching(f"{folder}{name}/", rest)
             elif not is_folder and not rest:
-                self.local_path(folder + name)
+                self.local_path(folder + name)  # refuses a link that leads out
                 yield folder + name
 
 
@@ -97,7 +97,7 @@ class FolderVolume(Volume):
             shutil.copyfile(source, to)
 
     def local_path(self, path: str) -> str:
-        real = os.path.realpath(os.path.join(self.location, path))
+        real = os.path.realpath(Path(self.location, path))
         if not Path(real).is_relative_to(self.location):
             raise TaskFailed(
                 "outside_volume",
@@ -113,7 +113,7 @@ class FolderVolume(Volume):
                 return {
                     entry.name: entry.is_dir()
                     for entry in entries
-                    if entry.is_dir() or entry.is_file() or not os.path.exists(entry)
+                    if entry.is_dir() or entry.is_file() or not Path(entry).exists()
                 }
         except (FileNotFoundError, NotADirectoryError):
             return {}
@@ -165,8 +165,8 @@ def open_volume(order: TaskOrder, name: str) -> Volume:
         remedy = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY where the worker starts."
         raise TaskFailed("bad_volume", f"{unusable} It is on S3, and the worker has no keys. {remedy}")
     if not plan.path:
-        os.makedirs(location, exist_ok=True)
-    elif not os.path.isdir(location):
+        Path(location).mkdir(parents=True, exist_ok=True)
+    elif not Path(location).is_dir():
         # A mount that is missing must not pass for an empty one.
         remedy = "Create or mount it, or correct the Volume's path."
         raise TaskFailed("bad_volume", f"{unusable} The worker has no folder {location}. {remedy}")

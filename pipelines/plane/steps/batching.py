@@ -73,8 +73,13 @@ def _from_arrow(data: Any) -> Iterator[pa.RecordBatch]:
             data = pa.RecordBatchReader.from_stream(data if is_stream else pa.record_batch(data))
         except (pa.ArrowInvalid, TypeError):
             raise Refused("bad_result", f"run() gave one column with no name. {_REMEDY}") from None
-    yield pa.RecordBatch.from_pylist([], schema=data.schema)  # the columns, even if no row follows
+    yield _no_rows(data.schema)
     yield from data
+
+
+def _no_rows(schema: pa.Schema) -> pa.RecordBatch:
+    """So that the columns are known even if no row follows."""
+    return pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema.names)
 
 
 def _from_pandas(frame: Any, map_columns: Collection[str]) -> Iterator[pa.RecordBatch]:
@@ -99,7 +104,7 @@ def _from_pandas(frame: Any, map_columns: Collection[str]) -> Iterator[pa.Record
                 else:
                     arrays.append(pa.array(series))
         table = pa.Table.from_arrays(arrays, names)
-        yield from table.to_batches() or [pa.RecordBatch.from_pylist([], schema=table.schema)]
+        yield from table.to_batches() or [_no_rows(table.schema)]
 
 
 class _Rows:

@@ -1,4 +1,4 @@
-"""A Python step, from its order to its one commit. The script runs once, however often the write is staged."""
+"""A Python step, from its order to its one commit. The script runs once, however often it is staged."""
 
 import signal
 import tempfile

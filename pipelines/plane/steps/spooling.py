@@ -95,5 +95,8 @@ def _conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
             elif pa.types.is_dictionary(array.type):
                 # Polars keeps its categories as views, which Arrow cannot look up.
                 array = array.dictionary.cast(field.type).take(array.indices)
+            elif pa.types.is_integer(array.type) and pa.types.is_decimal(field.type):
+                # The direct cast asks for room for any integer, and not only for these.
+                array = array.cast(pa.decimal128(20, 0))
             arrays.append(array.cast(field.type))
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
