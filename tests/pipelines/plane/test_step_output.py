@@ -14,7 +14,7 @@ from pipelines.plane.steps import batching
 from pipelines.plane.steps.context import Refused
 from pipelines.plane.steps.spooling import Spool
 
-NOON = datetime(2026, 3, 8, 12)
+NOON = datetime.fromisoformat("2026-03-08T12:00")
 
 
 @pytest.fixture
