@@ -6,8 +6,9 @@ this one import sqlglot, so they are imported only once there is something to tr
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
-from pipelines.spec.guard import Statement, StatementRefused, inspect_statement
+from pipelines.spec.guard import Reference, Statement, StatementRefused, inspect_statement
 from pipelines.spec.plans import Column
 
 
@@ -22,10 +23,12 @@ def inspect(sql: str, dialect: str) -> Statement:
         if dialect == "spark":
             spark_guard.judge(tree, tokens, sql)
         statement = mentions.inspect_mentions(tree, sql)
-    if dialect != "spark":
-        # These run only as their translation, which the guard judges whole.
-        to_duckdb(sql, dialect)
-    return statement
+    if dialect == "spark":
+        return statement
+    # These run only as their translation, so what DuckDB takes for a table there counts too.
+    names = {table.name for table in statement.tables}
+    others = (table for table in inspect_statement(to_duckdb(sql, dialect)).tables if table.name not in names)
+    return replace(statement, tables=(*statement.tables, *(Reference(table.name, 1) for table in others)))
 
 
 def to_duckdb(

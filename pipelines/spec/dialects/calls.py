@@ -67,7 +67,7 @@ def write_function(translation: Translation, node: exp.Expr, scope: Scope) -> Va
         return direction.cast(direction.number(str(2 ** len(arguments) - 1)), "BIGINT")
     window, condition, order = (wrappers.get(kind) for kind in (exp.Window, exp.Filter, exp.Order))
     if name in direction.aggregates and not window:
-        scope = replace(scope, having_keys=None, absent_keys=frozenset())
+        scope = replace(scope, unhidden=None, absent_keys=frozenset())
     if distinct and window:
         raise NotPortable("DISTINCT in a window function", "Aggregate in a subquery, and join it.")
     values: list[Value] = []

@@ -4,6 +4,7 @@ import re
 
 from sqlglot import exp
 
+from pipelines.spec.dialects.parsing import dialect_of
 from pipelines.spec.dialects.refusals import NotPortable
 
 # Of the codes that sqlglot makes of a format such as YYYY-MM-DD, those that mean the same in DuckDB.
@@ -48,6 +49,9 @@ def rewrite(node: exp.Expr, dialect: str) -> exp.Expr | None:
             if not (start.is_int and start.to_py() > 0):
                 template = "CASE WHEN $b = 0 OR $b < -length($a) THEN 1 ELSE $b END"
                 node.set("start", duckdb(template, a=node.this, b=start))
+        case exp.ToChar() if dialect == "snowflake" and re.search("(?i)YY|MM|DD|HH", node.text("format")):
+            # sqlglot takes it for a time only where the value is written with a cast.
+            return exp.TimeToStr(this=node.this, format=dialect_of(dialect).format_time(node.args["format"]))
         case exp.TimeToStr() | exp.StrToTime() | exp.StrToDate() if dialect == "postgres":
             written = node.args.get("format")
             if (

@@ -234,7 +234,8 @@ def _is_compound(node: exp.Interval) -> bool:
 
 def _in_query(translation: Translation, node: exp.In, scope: Scope) -> Value:
     """Spark answers false for NULL, which is only right where a row is kept or dropped by it."""
-    test: exp.Expr = node.parent if isinstance(node.parent, exp.Not) else node
+    test: exp.Expr = node.parent if isinstance(node.parent, exp.Paren) else node
+    test = test.parent if isinstance(test.parent, exp.Not) else test
     while isinstance(test.parent, exp.And | exp.Or | exp.Paren):
         test = test.parent
     deciders = exp.Where | exp.Having | exp.Join | exp.Qualify | exp.If

@@ -47,9 +47,8 @@ def placed_in(sql: str, translated: str) -> Iterator[None]:
     except StatementRefused as refusal:
         written, generated = (list(_WORD.finditer(text)) for text in (sql, translated))
         index = sum(word.start() < refusal.position for word in generated)
-        matcher = SequenceMatcher(
-            None, *([fold(word[0]) for word in words] for words in (generated, written))
-        )
+        one, other = ([fold(word[0]) for word in words] for words in (generated, written))
+        matcher = SequenceMatcher(None, one, other)
         blocks = matcher.get_matching_blocks()
         block = next((each for each in blocks if each.a + each.size > index), blocks[-1])
         position = written[min(block.b + max(index - block.a, 0), len(written) - 1)].start()
@@ -92,7 +91,8 @@ def _annotate(tree: exp.Expr, dialect: str, columns: Mapping[str, Sequence[Colum
     nodes = list(tree.walk())
     for number, node in enumerate(nodes):
         node.meta["number"] = number
-    copy, schema = tree.copy(), {}
+    copy = tree.copy()
+    schema: dict[str, object] = {}
     for table in list(tables_of(copy)):
         if declared := columns.get(".".join(levels_of(table))):
             # sqlglot wants every table to have as many levels.
@@ -105,8 +105,8 @@ def _annotate(tree: exp.Expr, dialect: str, columns: Mapping[str, Sequence[Colum
     for column in copy.find_all(exp.Column):
         column.args.update(db=None, catalog=None)
     try:
-        qualify(copy, dialect=dialect, schema=dict(schema), validate_qualify_columns=False)
-        annotate_types(copy, dialect=dialect, schema=dict(schema))
+        qualify(copy, dialect=dialect, schema=schema, validate_qualify_columns=False)
+        annotate_types(copy, dialect=dialect, schema=schema)
     except SqlglotError:
         return  # DuckDB will say what is wrong with it
     for node in copy.walk():

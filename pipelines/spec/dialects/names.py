@@ -1,4 +1,4 @@
-"""A name in an expression: a column, an alias of the select list, a lambda's parameter or a struct's field."""
+"""A name in an expression: a column, an alias, a lambda's parameter or a struct's field."""
 
 from dataclasses import replace
 
@@ -30,6 +30,8 @@ def write_name(translation: Translation, node: exp.Column | exp.Identifier, scop
         for name in names[depth + 1 :]:
             value = write_field(translation, value, name)
         return value
+    if any(source.answers_to(tuple(map(fold, names))) for source in scope.sources):
+        raise NotPortable(f"The table {names[-1]} as a value", "Name a column, as in range(3) AS numbers(n).")
     guess = did_you_mean(names[-1], [name for name, _ in scope.columns])
     raise Invalid(f"There is no column {'.'.join(names)}.", f"{guess}Name a column of the tables in FROM.")
 
@@ -52,10 +54,16 @@ def _unqualified(translation: Translation, name: str, scope: Scope) -> Value | N
         column = Value(translation.direction.name(name))
         if len(scope.sources) == 1 and not (scope.outer and scope.outer.sources):
             column = scope.sources[0].unknown_column(column.sql)
-    is_hidden = column and scope.having_keys is not None and column.sql not in scope.having_keys
+    is_hidden = column and scope.unhidden is not None and column.sql not in scope.unhidden
     if aliased is not None and (column is None or is_hidden):
-        others = {each: node for each, node in scope.aliases.items() if each != fold(name)}
-        return translation.value(aliased, replace(scope, aliases=others, having_keys=None, parameters={}))
+        if column is None and _is_outer_column(name, scope):
+            raise NotPortable(f"{name}, both an alias and a column of the outer query,", "Rename the alias.")
+        return translation.value(aliased, replace(scope.before(aliased), unhidden=None, parameters={}))
     if column is None and scope.outer:
         return _unqualified(translation, name, scope.outer)
     return column
+
+
+def _is_outer_column(name: str, scope: Scope) -> bool:
+    outer = scope.outer
+    return outer is not None and (find(outer.columns, name) is not None or _is_outer_column(name, outer))

@@ -16,12 +16,13 @@ from pipelines.spec.dialects.values import Value, default_name
 UNKNOWN_COLUMNS = ""
 
 
-def write_outputs(translation: Translation, items: Sequence[exp.Expr], scope: Scope) -> list[Named]:
+def write_outputs(translation: Translation, items: Sequence[exp.Expr], whole: Scope) -> list[Named]:
     outputs: list[Named] = []
     has_unnest = False
     for item in items:
         with blaming(item):
             node = item.unalias()
+            scope = whole.before(node)
             if isinstance(node, exp.Star) or (isinstance(node, exp.Column) and node.is_star):
                 outputs += _star(translation, node, scope)
                 continue

@@ -145,6 +145,8 @@ def _join(translation: Translation, join: exp.Join, scope: Scope) -> tuple[str, 
     condition = "TRUE"
     if (shared or join.method) and both.is_open:
         translation.cannot_decide("USING or NATURAL", join)
+        others = [column for column in source.columns if fold(column[0]) not in map(fold, shared)]
+        both = replace(both, columns=[*scope.columns, *others])
     elif shared:
         condition, columns = _using(translation, join, shared, scope.columns, source.columns)
         both = replace(both, columns=columns)

@@ -1,7 +1,7 @@
 """What a name means at one place in a statement."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
@@ -46,14 +46,22 @@ class Scope:
     aliases: Mapping[str, exp.Expr] = field(default_factory=dict)
     windows: Mapping[str, exp.Window] = field(default_factory=dict)
     parameters: Mapping[str, Value] = field(default_factory=dict)  # of the lambdas around this place
-    # In HAVING, outside an aggregate, an alias hides a column unless that is one of these keys.
-    having_keys: frozenset[str] | None = None
+    # Where an alias hides a column of its name, as in HAVING outside an aggregate: the columns that it does not.
+    unhidden: frozenset[str] | None = None
     # In the grand total of no rows, these keys are NULL.
     absent_keys: frozenset[str] = frozenset()
 
     @property
     def is_open(self) -> bool:
         return any(source.is_open for source in self.sources)
+
+    def before(self, aliased: exp.Expr) -> "Scope":
+        """An item of the select list sees only the aliases to its left."""
+        item = aliased.parent if isinstance(aliased.parent, exp.Alias) else aliased
+        earlier = item.parent.expressions[: item.index] if item.parent else []
+        return replace(
+            self, aliases={fold(each.alias): each.this for each in earlier if isinstance(each, exp.Alias)}
+        )
 
     def qualified(self, qualifier: tuple[str, ...], name: str, quote: Callable[[str], str]) -> Value | None:
         for source in self.sources:

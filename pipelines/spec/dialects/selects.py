@@ -76,10 +76,10 @@ class _Select:
         if self.node.args.get("qualify") or self.distinct_on or adds_total or sorts_by_hidden:
             if self.is_open:
                 self.translation.cannot_decide("* with QUALIFY or DISTINCT ON", self.node)
-            source, values, order = self._layers(source, grouping, adds_total, values, order)
+            source, values, order = self._layers(source, grouping, has_total, values, order)
             shown = [value.sql for value in values]
         else:
-            source += grouping + self._having(self.scope, "count(*) > 0" if has_total else "")
+            source += self._grouped(grouping, has_total)
         items = ", ".join(
             f"{value} AS {self.direction.name(name)}" if name else value.sql
             for name, value in zip(names, values, strict=True)
@@ -94,11 +94,11 @@ class _Select:
         return Relation(f"SELECT {self.distinct}{items}{source}{ending}", columns, self.is_open)
 
     def _layers(
-        self, source: str, grouping: str, adds_total: bool, values: list[Value], order: list[SortKey]
+        self, source: str, grouping: str, has_total: bool, values: list[Value], order: list[SortKey]
     ) -> tuple[str, list[Value], list[SortKey]]:
         """Compute everything in a subquery. Gives the FROM clause on it, and what to select and order by."""
-        inner = self._inner(self.scope) + source + grouping + self._having(self.scope)
-        if adds_total:
+        inner = self._inner(self.scope) + source + self._grouped(grouping, has_total)
+        if has_total and self.direction.engine == "spark":
             # Of no rows Spark gives no grand total, where DuckDB gives one.
             empty = replace(self.scope, absent_keys=frozenset(self.keys))
             inner += f" UNION ALL {self._inner(empty)}{source}{self._having(empty, 'count(*) = 0')}"
@@ -119,6 +119,9 @@ class _Select:
         ]
         return source, selected, order
 
+    def _grouped(self, grouping: str, has_total: bool) -> str:
+        return grouping + self._having(self.scope, "count(*) > 0" if has_total else "")
+
     def _inner(self, scope: Scope) -> str:
         outputs = write_outputs(self.translation, self.items, scope)
         qualify = self.node.args.get("qualify")
@@ -136,7 +139,7 @@ class _Select:
     def _having(self, scope: Scope, added: str = "") -> str:
         conditions = [added] if added else []
         if having := self.node.args.get("having"):
-            conditions.append(self._condition(having, replace(scope, having_keys=frozenset(self.keys))))
+            conditions.append(self._condition(having, replace(scope, unhidden=frozenset(self.keys))))
         return f" HAVING {' AND '.join(conditions)}" if conditions else ""
 
     def _grouping(self) -> tuple[str, bool]:
@@ -146,12 +149,17 @@ class _Select:
             return "", False
         allow_only(group, "expressions", "all")
         if group.args.get("all"):
-            keys = [self._note_key(value) for _, value in self.outputs if not value.aggregated]
+            keys = [self._note_key(value) for _, value in self.outputs if self._is_key_of_all(value)]
             return (f" GROUP BY {', '.join(keys)}" if keys else ""), False
         if all(isinstance(each, exp.Tuple) and not each.expressions for each in group.expressions):
             raise NotPortable("GROUP BY ()", "Leave it out.", group)
         keys = [self._key(each) for each in group.expressions]
         return f" GROUP BY {', '.join(keys)}", all(map(_has_empty_set, group.expressions))
+
+    def _is_key_of_all(self, value: Value) -> bool:
+        """DuckDB does not group by a constant, so of no rows it still gives one."""
+        reads_rows = self.scope.is_open or any(f"{each.alias}." in value.sql for each in self.scope.sources)
+        return not value.aggregated and (reads_rows or self.direction.dialect == "spark")
 
     def _key(self, node: exp.Expr) -> str:
         if isinstance(node, exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple):
@@ -189,6 +197,8 @@ class _Select:
                 return [value for name, value in outputs if fold(name) == fold(node.name)][-1]
             if named := [value for name, value in outputs if fold(name) == fold(node.name)]:
                 return named[0]
+        if self.direction.dialect == "spark":
+            scope = replace(scope, unhidden=frozenset())
         return self._numbered(node, outputs) or self.translation.value(node, scope)
 
     def _numbered(self, node: exp.Expr, outputs: Sequence[Named]) -> Value | None:

@@ -85,9 +85,21 @@ def write_for_spark(
     tree, tokens = parse(sql, "spark")
     judge(tree, tokens, sql)
     try:
-        return _joined(tokens, _edits(tree, tokens, columns, views, variables), sql)
+        written = _joined(tokens, _edits(tree, tokens, columns, views, variables), sql)
     except NotPortable as error:
         raise error.refusal(sql, "spark") from None
+    tables = [columns.get(".".join(levels_of(table))) for table in tables_of(tree)]
+    known = {fold(column.name) for table in tables for column in table or ()}
+    for column in tree.find_all(exp.Column):
+        levels = levels_of(column)
+        # A table may be called user, so only a name that starts with _ is refused as a qualifier too.
+        suspects = {level for level in levels if level.startswith("_") or len(levels) == 1}
+        if hidden := suspects & HIDDEN_NAMES - known:
+            message = f"{min(hidden)} is no column of your tables, and Spark would answer it by itself."
+            if None in tables:
+                return f"SELECT raise_error({spelling.text(message)})"
+            raise refusal_at(column, sql, "sql-function-refused", message, "Use another name.")
+    return written
 
 
 def _is_reader(node: exp.Expr) -> bool:
@@ -112,7 +124,8 @@ def _edits(
     for common in tree.find_all(exp.CTE):
         if fold(common.alias) in {fold(view).strip("`") for view in views.values()}:
             raise NotPortable(f"The name {common.alias}", "Headrace uses it; choose another.", common)
-    names, spellings = set(), {}
+    names: set[tuple[str, ...]] = set()
+    spellings: dict[str, str] = {}
     for table in tables_of(tree):
         levels = levels_of(table)
         name = ".".join(levels)
@@ -124,10 +137,6 @@ def _edits(
         edits[table.parts[0].meta["start"]] = (table.this.meta["end"], views[name] + alias)
     for column in tree.find_all(exp.Column):
         levels = levels_of(column)
-        # A table may be called user, so only a name that starts with _ is refused as a qualifier too.
-        suspects = {level for level in levels if level.startswith("_") or len(levels) == 1}
-        if hidden := suspects & HIDDEN_NAMES - set(spellings):
-            raise NotPortable(f"{min(hidden)}, which is no column of your tables,", _REMEDY, column)
         depth = max((len(name) for name in names if levels[: len(name)] == name), default=0)
         if 0 < depth < len(levels):
             edits[position_of(column)] = (
