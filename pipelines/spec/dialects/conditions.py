@@ -2,6 +2,11 @@
 
 from pipelines.spec.dialects.direction import Call, Rules
 
+# These give a boolean, even of operands whose types are not known.
+TESTS = frozenset(
+    {"=", "<>", "<", "<=", ">", ">=", "<=>", "and", "or", "not", "in", "between", "isnull", "like"}
+)
+
 
 def _chain(call: Call) -> str:
     return f" {call.name.upper()} ".join(map(str, call.arguments))

@@ -46,11 +46,6 @@ def parse(sql: str, dialect: str) -> tuple[exp.Expr, list[Token]]:
     reader = dialect_of(dialect)
     try:
         tokens = _one_statement(reader.tokenize(sql), sql)
-        for token, following in pairwise(tokens):
-            # sqlglot would take list(a)[1] and array(a, b)[1] for types.
-            is_call = following.token_type == TokenType.L_PAREN and dialect in ("duckdb", "spark")
-            if is_call and token.token_type in (TokenType.LIST, TokenType.ARRAY):
-                token.token_type = TokenType.VAR
         [tree] = _parser_class(dialect)(dialect=reader).parse(tokens, sql)
     except ParseError as error:
         first = error.errors[0] if error.errors else {}
@@ -100,4 +95,12 @@ def _parser_class(dialect: str) -> Any:
     for table in ("FUNCTION_PARSERS", "NO_PAREN_FUNCTION_PARSERS"):
         parsers = getattr(base, table)
         overrides[table] = {name: parsers[name] for name in _WITH_OWN_SYNTAX if name in parsers}
+
+    def parse_bracket(parser: Any, this: exp.Expr | None = None) -> exp.Expr | None:
+        # sqlglot would take list[1] and array(a, b)[1] for the literal [1].
+        is_operand = isinstance(this, exp.Anonymous) or (this is not None and this.name.upper() == "LIST")
+        is_indexed = is_operand and parser._match(TokenType.L_BRACKET, advance=False)
+        return base._parse_bracket(parser, exp.Paren(this=this) if is_indexed else this)
+
+    overrides["_parse_bracket"] = parse_bracket
     return type("AsWritten", (base,), overrides)

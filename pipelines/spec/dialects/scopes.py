@@ -46,7 +46,7 @@ class Scope:
     aliases: Mapping[str, exp.Expr] = field(default_factory=dict)
     windows: Mapping[str, exp.Window] = field(default_factory=dict)
     parameters: Mapping[str, Value] = field(default_factory=dict)  # of the lambdas around this place
-    # Where an alias hides a column of its name, as in HAVING outside an aggregate: the columns that it does not.
+    # Where an alias hides a column of its name, as in HAVING: the columns that it does not hide.
     unhidden: frozenset[str] | None = None
     # In the grand total of no rows, these keys are NULL.
     absent_keys: frozenset[str] = frozenset()

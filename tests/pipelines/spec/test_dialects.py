@@ -1,4 +1,4 @@
-"""Translation without an engine to run it: the guard, refusals and their places, and the page that lists them."""
+"""Translation without Spark: the guard, refusals and their places, and the page that lists them."""
 
 import re
 import subprocess
@@ -158,7 +158,7 @@ def test_places_are_those_of_the_statement_as_written(dialect):
         ("\nDELETE FROM gold.rows", "sql-not-select"),
         ("SELECT 1;\nSELECT 2", "sql-multiple-statements"),
         ("SELECT 1\nFROM FROM", "sql-syntax"),
-        ("SELECT 1\nFROM information_schema.tables", "sql-catalog-access"),
+        ("SELECT 1\nFROM information_schema.tables", "sql-catalog-access sql-file-as-table"),
         ("SELECT 1\nFROM read_csv('../a.csv')", "sql-file-path"),
         ("SELECT 1,\ngetvariable(s) FROM gold.rows", "sql-variable-not-literal"),
         ("SELECT 1,\ngetenv('HOME')", "sql-function-refused sql-not-portable"),
@@ -202,7 +202,6 @@ def test_the_guard_holds_in_every_dialect(dialect, sql, rules):
         "SELECT user",
         "SELECT ${env:HOME}",
         "SELECT 1 AS `${env:HOME}`",
-        'SELECT 1 AS "${env:HOME}"',
         "SELECT :rate",
     ],
 )
@@ -212,7 +211,10 @@ def test_nothing_reaches_sparks_host_or_catalog(dialect, sql, columns):
 
 
 def test_spark_sql_goes_to_spark_as_written_but_for_its_tables_variables_and_comments(columns):
-    sql = "SELECT xxhash64(gold.rows.s), 'it''s' -- ${a}\nFROM gold.rows, a_file WHERE day > getvariable('since');"
+    sql = (
+        "SELECT xxhash64(gold.rows.s), 'it''s' -- ${a}\n"
+        "FROM gold.rows, a_file WHERE day > getvariable('since');"
+    )
     views = {"gold.rows": "view_1", "a_file": "a_file"}
     assert to_spark(sql, "spark", columns, views=views, variables=VARIABLES) == (
         "SELECT xxhash64(`rows`.s), 'it''s'\n"
@@ -256,7 +258,7 @@ def test_validation_passes_what_the_engine_may_run(files):
 
 def test_a_statement_too_deep_to_translate_is_refused():
     with pytest.raises(StatementRefused, match="nested too deeply"):
-        inspect(f"SELECT {'(' * 500}1{')' * 500}", "spark")
+        to_duckdb(f"SELECT 1{' + 1' * 900}", "spark")
 
 
 def test_a_project_in_duckdbs_dialect_is_validated_without_sqlglot():

@@ -3,14 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from pipelines.spec.dialects.conditions import TESTS
 from pipelines.spec.dialects.direction import Call, Direction, Writing, by_name
 from pipelines.spec.dialects.from_duckdb import aggregates, casts, general, numbers, spelling, texts, times
 from pipelines.spec.dialects.refusals import NotPortable
 from pipelines.spec.dialects.values import NULL, NUMBERS, TIMES, UNKNOWN, Value, family_of, type_of
 
-_TESTS = frozenset(
-    {"=", "<>", "<", "<=", ">", ">=", "<=>", "and", "or", "not", "in", "between", "isnull", "like"}
-)
 _OPERATORS = frozenset({"+", "-", "*", "/", "//", "%", "||"})
 _AS_DUCKDB = {"[]": "{0}[{1}]", "current_date": "current_date", "grouping": "CAST(0 AS BIGINT)"}
 
@@ -70,7 +68,7 @@ class FromDuckDB(Direction):
 
 
 def _result_type(call: Call) -> str:
-    if call.name in _TESTS:
+    if call.name in TESTS:
         return "BOOLEAN"
     if call.mapped_type is not None:
         return call.mapped_type

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from decimal import Decimal
 
+from pipelines.spec.dialects.conditions import TESTS
 from pipelines.spec.dialects.direction import Call, Direction, Writing, by_name
 from pipelines.spec.dialects.from_spark import casts, general, numbers, texts, times
 from pipelines.spec.dialects.refusals import NotPortable
@@ -67,6 +68,8 @@ class FromSpark(Direction):
             return "CAST(0 AS TINYINT)" if call.name == "grouping" else bare.write(writing)
 
         sql = f"({call.write(writing)})"
+        if call.name in TESTS:
+            return Value(sql, "BOOLEAN")
         if call.mapped_type is not None:
             return Value(sql, call.mapped_type)
         # An interval is written as its amount.

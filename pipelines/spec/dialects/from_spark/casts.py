@@ -23,6 +23,8 @@ def write_cast(value: Value, kind: str, lenient: bool = False) -> str:
             # By way of text, whatever the engines would convert differently is an error.
             as_text = Value(f"CAST({value} AS VARCHAR)", "VARCHAR")
             return write_cast(as_text, kind, lenient)
+        case "unknown", _:
+            return cast("error('This cast needs the type of its column. Load the file into a table first.')")
         case "text", _ if text_casts.can_read(kind):
             if value.literal is not None and text_casts.is_plain(value.literal, kind):
                 return cast(value)
@@ -50,4 +52,4 @@ def write_cast(value: Value, kind: str, lenient: bool = False) -> str:
     is_alike = (source in scalars and target in scalars) or (source in TIMES and target in TIMES)
     if is_alike or (target == "text" and source in (*scalars, *TIMES)):
         return cast(value)
-    raise NotPortable(f"A cast from {value.type or 'a column of a file'} to {kind}")
+    raise NotPortable(f"A cast from {value.type} to {kind}")
