@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pipelines.spec.findings import Finding, Place, Report
 from pipelines.spec.layout import Declaration, find_declarations
 from pipelines.spec.names import layer_of
-from pipelines.spec.plans import PipelinePlan, ProjectPlan, Surroundings
+from pipelines.spec.plans import ConsumerPlan, PipelinePlan, ProjectPlan, Surroundings
 from pipelines.spec.resources import KINDS, read_resource
 from pipelines.spec.rules.pipelines import compile_pipeline
 from pipelines.spec.rules.scope import PipelineScope, ProjectScope
@@ -113,7 +113,19 @@ def _project_plan(
             if isinstance(resource, Layer | Table) and resource.labels
         },
         surroundings=project.surroundings,
+        consumers=_consumers(resources),
     )
+
+
+def _consumers(resources: list[tuple[Declaration, Resource | None]]) -> dict[str, tuple[ConsumerPlan, ...]]:
+    found: dict[str, tuple[ConsumerPlan, ...]] = {}
+    for declaration, resource in resources:
+        if isinstance(resource, Pipeline | Table) and resource.spec and (routing := resource.spec.routing):
+            consumers = tuple(ConsumerPlan(**consumer.model_dump()) for consumer in routing.consumers)
+            assets = resource.spec.assets if isinstance(resource, Pipeline) else [declaration]
+            for table in assets if consumers else ():
+                found[table.name] = (*found.get(table.name, ()), *consumers)
+    return found
 
 
 def _check_layer(declaration: Declaration, project: ProjectScope) -> None:

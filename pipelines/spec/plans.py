@@ -234,10 +234,17 @@ class PipelinePlan(Frozen):
         return [asset.name for asset in self.assets if asset.materialization == "append"]
 
 
+class ConsumerPlan(Frozen):
+    name: str
+    access: str = "read"
+    freshness: timedelta | None = None
+
+
 class ProjectPlan(Frozen):
     layers: tuple[str, ...] = ()
     tables: tuple[TablePlan, ...] = ()
     pipelines: tuple[PipelinePlan, ...] = ()
     layer_descriptions: dict[str, str] = {}
     labels: dict[str, dict[str, str]] = {}  # of each layer and table that has any, by its name
+    consumers: dict[str, tuple[ConsumerPlan, ...]] = {}  # by table: its own, and its writing pipeline's
     surroundings: Surroundings = Surroundings()

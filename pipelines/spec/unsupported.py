@@ -13,12 +13,10 @@ from pipelines.spec.tree import is_yaml
 
 # A kind, or a path below its `spec`; `=word` narrows the entry to one value. Each has its remedy.
 FIELDS = {
-    "Pipeline.routing.consumers": "Remove it.",
     "Pipeline.assets.flow": "Remove it; the sqlFile runs without it.",
     "Pipeline.assets.load": "Read volume://<name>/… in SQL, with read_csv, read_json or read_parquet.",
     "Pipeline.assets.extract": "Read the connection in a Python step.",
     "Pipeline.assets.export": "Remove it, and read the table with `headrace query`.",
-    "Table.routing.consumers": "Remove it.",
     "Table.access": "Remove it; a project's roles decide who reads its tables.",
     "Layer.access": "Remove it; a project's roles decide who reads its tables.",
     "StorageRule": "Remove the file.",

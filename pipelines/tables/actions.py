@@ -1,7 +1,7 @@
 """The reconciler: a revision declares tables, and a worker then makes the lake match."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -21,7 +21,7 @@ from pipelines.models import Readiness
 from pipelines.plane.failures import TaskFailed
 from pipelines.signals import readiness_changed, table_reset
 from pipelines.spec.findings import Finding
-from pipelines.spec.plans import PipelinePlan, ProjectPlan
+from pipelines.spec.plans import ConsumerPlan, PipelinePlan, ProjectPlan
 from pipelines.tables.formats import declared_formats, why_unwritable
 from pipelines.tables.models import NO_DRIFT, Table, TableUse
 
@@ -72,6 +72,7 @@ def declare_tables(environment: Environment, plan: ProjectPlan, *, now: datetime
     for name, format in formats.items():
         table = tables.setdefault(name, Table(environment=environment, name=name))
         _declare_table(table, plans.get(name, ""), format)
+        _declare_consumers(table, plan.consumers.get(name, ()), now)
     removed = environment.tables.filter(removed_at=None).exclude(name__in=formats)
     removed.update(removed_at=now, **NO_DRIFT)
 
@@ -155,6 +156,15 @@ def query(environment: Environment, sql: str, *, actor: Actor) -> "Result":
     except reading.QueryFailed as failure:
         where = f"Line {failure.line}: " if failure.line else ""
         raise InvalidArgument(f"{where}{failure.message}") from None
+
+
+def _declare_consumers(table: Table, consumers: Sequence[ConsumerPlan], now: datetime) -> None:
+    declared = [consumer.model_dump(mode="json") for consumer in consumers]
+    if declared != table.consumers:
+        table.consumers = declared
+        table.fresh_within = table.needs[0].freshness if consumers else None
+        table.needed_since = (table.needed_since or now) if table.fresh_within else None
+        table.save(update_fields=["consumers", "fresh_within", "needed_since"])
 
 
 def _declare_table(table: Table, plan_json: str, format: str) -> None:

@@ -1,3 +1,4 @@
+from datetime import timedelta
 from typing import Any
 
 from django.db import models
@@ -5,7 +6,7 @@ from django.urls import reverse
 
 from console.projects.models import Environment
 from pipelines.models import Pipeline, Readiness
-from pipelines.spec.plans import TablePlan
+from pipelines.spec.plans import ConsumerPlan, TablePlan
 
 NO_DRIFT: dict[str, Any] = {"drift": [], "drift_reason": "", "drifted_at": None}
 
@@ -21,6 +22,9 @@ class Table(models.Model):
     drift = models.JSONField(default=list)  # what another tool has changed, as sentences
     drift_reason = models.TextField(blank=True)  # why that was not corrected
     drifted_at = models.DateTimeField(null=True)  # when it was first seen
+    consumers = models.JSONField(default=list)  # each a ConsumerPlan
+    fresh_within = models.DurationField(null=True)  # what the most demanding of them needs
+    needed_since = models.DateTimeField(null=True)  # when one first asked for that
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["environment", "name"], name="one_table_per_name")]
@@ -34,6 +38,12 @@ class Table(models.Model):
     @property
     def plan(self) -> TablePlan | None:
         return TablePlan.model_validate_json(self.plan_json) if self.plan_json else None
+
+    @property
+    def needs(self) -> list[ConsumerPlan]:
+        """Its consumers, the most demanding first."""
+        consumers = map(ConsumerPlan.model_validate, self.consumers)
+        return sorted(consumers, key=lambda consumer: consumer.freshness or timedelta.max)
 
 
 class TableUse(models.Model):

@@ -84,7 +84,7 @@ def _task_panel(request: PageRequest, run: Run, row: Row) -> dict[str, Any]:
     attempt = next(asked_for, row.last_attempt)
     log = list(attempt.log.order_by("-pk")[: _NEWEST_LOG_LINES + 1]) if attempt else []
     body = _body_of(asset)
-    withheld = why_withheld(body.text, request.actor, run.project)
+    withheld = why_withheld(body.text, request.actor, run.project, is_script=bool(asset.code))
     checks = list(attempt.check_results.all()) if attempt and asset.checks else []
     return {
         "checks": sorted(checks, key=lambda check: (check.passed, check.severity)),

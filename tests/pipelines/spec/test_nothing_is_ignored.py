@@ -31,7 +31,7 @@ SPECS = {
     "Layer": {},
     "Volume": {},
     "Connection": {"type": "postgres", "url": "postgresql://db/shop"},
-    "Table": {"columns": COLUMNS, "partitionBy": ["id"]},
+    "Table": {"columns": COLUMNS, "partitionBy": ["id"], "routing": {"format": "iceberg"}},
     "Pipeline": {
         "routing": {"format": "iceberg"},
         "parameters": [{"name": "p", "type": "string"}],
@@ -121,6 +121,8 @@ VALUES = {
     "checks.sql": "id > 1",
     "budget.monthlyUsd": 0,
     "onQualityFailure": "publish_all_and_alert",
+    "consumers.access": "write",
+    "consumers.freshness": "1h",
     "driftPolicy": "correct",
     "Connection.spec.type": "mysql",
     "Connection.spec.url": "postgresql://other/shop",
@@ -167,6 +169,7 @@ SIBLINGS = {
     "checks.maxAge": {"type": "freshness", "column": "day", "maxAge": "1h"},
     "checks.maxShift": {"type": "distribution_stability", "column": "id", "maxShift": 0},
     "checks.sql": {"type": "expression", "sql": "id > 0"},
+    **{f"consumers.{key}": {"name": "board"} for key in ("name", "access", "freshness")},
     "routing.engine": {"format": "iceberg"},
     "routing.train": {"format": "iceberg"},
 }

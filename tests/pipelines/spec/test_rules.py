@@ -122,6 +122,35 @@ BROKEN = {
     "duplicate-key": [pipeline("owner: a\nowner: b # here")],
     "duration-invalid": [here("runTimeout: 1d"), here("queueTimeout: 90"), here("runTimeout: 99999999h")],
     "engine-not-in-train": [here("routing: {format: iceberg, engine: spark, train: 2026.10}")],
+    "connection-password": [
+        {
+            "connections/shop.yaml": resource(
+                "Connection", "shop", "type: postgres\nurl: postgresql://a:b@db/shop # here"
+            )
+        }
+    ],
+    "connection-url": [
+        {
+            "connections/shop.yaml": resource(
+                "Connection", "shop", "type: postgres\nurl: mysql://db/shop # here"
+            )
+        }
+    ],
+    "python-run": [
+        asset("pythonFile: a.py\nmaterialization: append") | beside({"a.py": "\ndef run(): ... # here"})
+    ],
+    "python-syntax": [
+        asset("pythonFile: a.py\nmaterialization: append") | beside({"a.py": "\ndef run(ctx) # here"})
+    ],
+    "variable-undefined": [
+        {"volumes/gold/pos/landing.yaml": resource("Volume", "landing", "path: ${ROOT}/in # here")}
+    ],
+    "volume-path": [
+        {"volumes/gold/pos/landing.yaml": resource("Volume", "landing", "path: gs://a/b # here")}
+    ],
+    "sql-not-portable": [
+        asset("sql: SELECT hash(1) AS id # here", "routing: {format: iceberg, engine: spark}")
+    ],
     "engine-not-permitted": [
         here("routing: {format: hudi, engine: duckdb}"),
         here("routing: {format: ducklake, engine: spark}"),
