@@ -1,7 +1,7 @@
 """A table's name exists in at most one format.
 
-Whoever creates a table first fences that name in every other format in use. Of two that race, each then either
-sees the other's table or fails to commit its own.
+Whoever creates a table first fences that name in every other format in use. Of two that race, each then
+either sees the other's table or fails to commit its own.
 """
 
 from collections.abc import Callable, Iterator

@@ -4,6 +4,7 @@ import pytest
 
 from pipelines.plane import lakehouse
 from pipelines.spec.plans import PartitionField
+from tests.pipelines.ducklakes import format_of, in_both_formats, rows_outside, shop_format  # noqa: F401
 
 COLUMNS = {"id": "integer!", "price": "decimal(5,2)", "note": "string", "tags": "list<struct<a integer>>"}
 ROW = "SELECT 1 AS id, 1.5 AS price, [{a: 1}] AS tags"
@@ -17,6 +18,7 @@ def test_reconciling_twice_commits_once(shop):
     assert shop.outside().metadata_location == location
 
 
+@in_both_formats
 def test_added_columns_and_widened_types_keep_the_rows_for_every_reader(shop):
     shop.declare(COLUMNS)
     shop.write(ROW)
@@ -43,9 +45,8 @@ def test_added_columns_and_widened_types_keep_the_rows_for_every_reader(shop):
         (None, Decimal("12345678.50"), 2, None, [{"b": "x", "a": 2}]),
     ]
     assert shop.rows() == expected
-    assert [
-        tuple(row.values()) for row in shop.outside().scan().to_arrow().sort_by("id").to_pylist()
-    ] == expected
+    assert rows_outside(shop, "new, price, id, note, tags") == expected
+    assert lakehouse.differences(shop.lake, shop.declared["gold.t"]) == ()
 
 
 @pytest.mark.parametrize(
@@ -78,14 +79,15 @@ def test_a_change_that_would_lose_data_is_refused_until_the_table_is_empty(shop,
     assert lakehouse.describe(shop.lake, "gold.t").columns == plan.columns
 
 
+@in_both_formats
 def test_an_emptied_table_may_lose_its_partition_column_and_keeps_its_markers(shop):
     shop.declare({"a": "integer"}, partition_by=[PartitionField(column="a")], sort_by=["a"])
     shop.write("SELECT 1 AS a")
     receipt = shop.write("SELECT 1 AS a WHERE false", task="emptying").receipt
     shop.declare({"a": "string"}, partition_by=[PartitionField(column="a")])
     shop.write("SELECT 'x' AS a", "append")
-    assert shop.outside().scan("a = 'x'").to_arrow().to_pylist() == [{"a": "x"}]
-    assert lakehouse.settle(shop.lake, "gold.t", "emptying") == receipt
+    assert rows_outside(shop, where="a = 'x'") == [("x",)]
+    assert lakehouse.settle(shop.lake, "gold.t", "emptying", format_of(shop)) == receipt
 
 
 def test_checking_a_change_changes_nothing(shop):
@@ -109,6 +111,7 @@ def test_a_column_that_the_table_does_not_have_yet_is_not_silently_dropped(shop)
     assert shop.attempt("SELECT 1 AS id, 'x' AS added").error_class == "unknown_column"
 
 
+@in_both_formats
 def test_a_quick_start_table_can_be_declared_later(shop):
     shop.write("SELECT 1 AS ID")
     assert shop.declare({"id": "integer!"}) == ("gold.t: renamed ID to id.", "gold.t: made id required.")

@@ -112,7 +112,7 @@ class Database:
             catalog.attach(self._connection, _DUCKLAKE, read_only=True)
         except duckdb.Error as error:
             raise LakeUnavailable(f"The lake's catalog does not answer: {catalog.describe(error)}.") from None
-        # DuckLake's totals for a table can leave out some of its files, and DuckDB would then drop their rows.
+        # DuckLake's totals for a table can leave out some of its files, whose rows DuckDB would then drop.
         self._connection.execute("SET GLOBAL disabled_optimizers = 'statistics_propagation'")
 
     def _define_view(self, path: tuple[str, ...], select: str) -> None:

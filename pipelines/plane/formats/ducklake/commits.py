@@ -29,7 +29,11 @@ class Transaction:
         else:
             self.session.run(f"DROP TABLE {self.table}")
         for statement in layouts.creation(plan):
-            self.session.run(statement)
+            self.define(statement)
+
+    def define(self, statement: str) -> None:
+        """Run one of `layouts`' statements, which name the table without its catalog."""
+        self.session.run(f"USE {self.session.qualified(self._schema)}; {statement}")
 
     def remove(self, files: Sequence[StoredFile] | None) -> None:
         """None is every row. DuckLake drops a file once all of its rows are deleted."""
@@ -45,7 +49,8 @@ class Transaction:
             addresses = [self.session.database.storage.address(file.url) for file in files]
             # A quarantine may have gained a column since its rows were staged.
             self.session.run(
-                f"CALL ducklake_add_data_files({listed([self.session.alias, self._name])}, [{listed(addresses)}], "
+                f"CALL ducklake_add_data_files({listed([self.session.alias, self._name])}, "
+                f"[{listed(addresses)}], "
                 f"schema => {literal(self._schema)}, hive_partitioning => false, allow_missing => true)"
             )
 
@@ -61,10 +66,8 @@ class Transaction:
         # PostgreSQL's trigger reads `after` and `tables`.
         tables = f"{stored.table_id or 'none'}|{stored.record_table_id or 'none'}"
         extra = json.dumps({"commit": record.commit_id, **notes, "after": self._snapshot, "tables": tables})
-        session.run(
-            f"CALL ducklake_set_commit_message({listed([session.alias, 'headrace', f'{message} {stored.name}'])}, "
-            f"extra_info => {literal(extra)})"
-        )
+        arguments = listed([session.alias, "headrace", f"{message} {stored.name}"])
+        session.run(f"CALL ducklake_set_commit_message({arguments}, extra_info => {literal(extra)})")
         session.is_committing = True
         session.run("COMMIT")
 
@@ -93,10 +96,10 @@ def transaction(database: CatalogDatabase, stored: Stored) -> Iterator[Transacti
     if stored.record is None:
         _prepare(database)
     with database.turn(), open_session(database) as session:
-        session.run(f"USE {session.alias}.{RECORDS}; BEGIN")
+        session.run("BEGIN")
         [(snapshot,)] = session.run(f"FROM ducklake_current_snapshot({literal(session.alias)})")
         # After the transaction has its snapshot, so that no commit can fall between the two checks.
-        with open_session(database) as other:
+        with session.beside() as other:
             is_latest = metadata.head(other) == (stored.snapshot, stored.lake_id)
             if not is_latest and metadata.read(other, stored.name) != stored:
                 raise Conflict
@@ -122,7 +125,8 @@ def _prepare(database: CatalogDatabase) -> None:
 def _is_prepared(session: Session) -> bool:
     return bool(
         session.ask(
-            "SELECT key FROM {catalog}ducklake_metadata JOIN {catalog}ducklake_schema ON scope_id = schema_id "
+            "SELECT key FROM {catalog}ducklake_metadata "
+            "JOIN {catalog}ducklake_schema ON scope_id = schema_id "
             f"WHERE scope = 'schema' AND schema_name = {literal(RECORDS)} AND end_snapshot IS NULL"
         )
     )

@@ -129,7 +129,8 @@ def _read(session: Session, name: str) -> Stored:
         for schema, table_id, *paths in session.ask(
             "SELECT schema_name, table_id, s.path AS schema_path, s.path_is_relative AS schema_is_relative, "
             f"t.path, t.path_is_relative {_TABLES} "
-            f"AND lower(schema_name || '.' || table_name) IN ({literal(name)}, {literal(f'{RECORDS}.{name}')})"
+            "AND lower(schema_name || '.' || table_name) "
+            f"IN ({literal(name)}, {literal(f'{RECORDS}.{name}')})"
         )
     }
     record_table_id = found[True][0] if True in found else None
@@ -207,7 +208,8 @@ def _rows(session: Session, table_id: int, folder: list[tuple[str, Any]], reshap
     listed = session.ask(
         "SELECT data_file_id, f.path, f.path_is_relative, record_count, f.file_size_bytes, "
         "CASE WHEN mapping_id IS NOT NULL THEN row_id_start END AS first_row_id, delete_count, "
-        f"CASE WHEN f.begin_snapshot < {reshaped_at} OR f.encryption_key IS NOT NULL OR file_format <> 'parquet' "
+        f"CASE WHEN f.begin_snapshot < {reshaped_at} OR f.encryption_key IS NOT NULL "
+        "OR file_format <> 'parquet' "
         "OR mapping_id IN (SELECT mapping_id FROM {catalog}ducklake_name_mapping WHERE is_partition) "
         "THEN 1 ELSE 0 END AS is_unusual FROM {catalog}ducklake_data_file AS f LEFT JOIN "
         "(SELECT data_file_id, delete_count FROM {catalog}ducklake_delete_file "
@@ -228,7 +230,8 @@ def _rows(session: Session, table_id: int, folder: list[tuple[str, Any]], reshap
     deletes = f"ducklake_inlined_delete_{table_id}"
     if session.ask(session.database.has_table(deletes)):
         counts.append(
-            f"SELECT -count(*), max(begin_snapshot) FROM {{catalog}}{deletes} WHERE file_id IN (SELECT data_file_id "
+            f"SELECT -count(*), max(begin_snapshot) FROM {{catalog}}{deletes} "
+            "WHERE file_id IN (SELECT data_file_id "
             f"FROM {{catalog}}ducklake_data_file WHERE table_id = {table_id} AND end_snapshot IS NULL)"
         )
     for query in counts:

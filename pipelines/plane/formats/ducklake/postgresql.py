@@ -116,11 +116,11 @@ class PostgreSQLDatabase(CatalogDatabase):
             raise CatalogBusy(self.describe(error)) from None
 
     def _address(self, connection: DuckDBPyConnection, alias: str) -> tuple[str, list[str]]:
-        options = [f"METADATA_SCHEMA {literal(self._schema)}", f"META_SCHEMA {literal(self._schema)}"]
-        if self._password:
-            secret = f"{alias}_catalog"
-            connection.execute(f"CREATE SECRET {secret} (TYPE postgres, PASSWORD {literal(self._password)})")
-            options.append(f"META_SECRET {literal(secret)}")
+        # Even with no password: given no secret, the extension looks for one on disk, and fails.
+        secret, schema = f"{alias}_catalog", literal(self._schema)
+        password = f", PASSWORD {literal(self._password)}" if self._password else ""
+        connection.execute(f"CREATE SECRET {secret} (TYPE postgres{password})")
+        options = [f"METADATA_SCHEMA {schema}", f"META_SCHEMA {schema}", f"META_SECRET {literal(secret)}"]
         return f"postgres:{self._conninfo}", options
 
     def _secrets(self) -> list[str]:

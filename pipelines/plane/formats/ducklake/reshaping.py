@@ -24,7 +24,7 @@ def alter(database: CatalogDatabase, stored: Stored, old: TablePlan, record: Rec
         renewed = before.renewed()
         with transaction(database, stored) as commit:
             try:
-                commit.session.run(statement)
+                commit.define(statement)
             except duckdb.CatalogException as refusal:
                 if "Cannot SET NOT NULL" in str(refusal):
                     return False
@@ -44,7 +44,7 @@ def alter(database: CatalogDatabase, stored: Stored, old: TablePlan, record: Rec
     for column in new.columns:
         key, earlier = column.name.lower(), old.column(column.name)
         is_enforced = earlier and earlier.required and key not in before.required_here
-        # DuckLake goes by its totals, which never forget that a column once held NULL.
+        # DuckLake goes by its totals for the table, and has none for a column that was added later.
         if column.required and not is_enforced and not step(layouts.requirement(new, column)):
             required_here.append(key)
     with transaction(database, stored) as commit:

@@ -1,6 +1,6 @@
 """This process's line to its DuckLakes. No error of DuckDB's gets past it.
 
-All lakes share one instance, because loading the extensions takes longer than a commit. It runs no user's SQL.
+All lakes share one instance, as loading the extensions takes longer than a commit. It runs no user's SQL.
 """
 
 import re
@@ -19,7 +19,7 @@ from pipelines.plane.failures import LakeUnavailable
 from pipelines.plane.formats.contract import CatalogBusy, Conflict
 from pipelines.plane.formats.ducklake.databases import CatalogDatabase, metadata_alias
 
-MOST_ATTACHED = 8
+MOST_IDLE = 6
 _REFUSED = re.compile("Transaction conflict|the table has changed since it was loaded")
 _CONTENDED = re.compile("database is locked|maximum retry count|could not serialize|lock timeout")
 _ABOUT_FILES = re.compile(r"\.parquet\b")
@@ -27,22 +27,48 @@ _ABOUT_FILES = re.compile(r"\.parquet\b")
 
 @dataclass(eq=False)
 class _Attachment:
+    """Lent to one session at a time: the extension's cache of tables is not safe between transactions."""
+
     connection: duckdb.DuckDBPyConnection
+    database: CatalogDatabase
     identity: object
     alias: str = field(default_factory=lambda: f"lake_{uuid.uuid4().hex}")
     lake_id: str = ""  # of the DuckLake that the extension has cached
-    users: int = 0
+    is_reusable: bool = True
+
+    def attach(self) -> None:
+        storage = self.database.storage
+        with self.connection.cursor() as cursor:
+            if storage.s3:
+                extensions.load(cursor, "httpfs")
+                options = f"{extensions.s3_secret(storage.s3)}, SCOPE {literal(storage.url(''))}"
+                cursor.execute(f"CREATE SECRET {self.alias}_files ({options})")
+            self.database.attach(cursor, self.alias, read_only=False)
+
+    def detach(self) -> None:
+        with suppress(duckdb.Error), self.connection.cursor() as cursor:
+            cursor.execute(
+                f"DETACH DATABASE IF EXISTS {self.alias}; "
+                f"DROP SECRET IF EXISTS {self.alias}_files; DROP SECRET IF EXISTS {self.alias}_catalog"
+            )
 
 
 class Session:
     """For one thread."""
 
-    def __init__(self, database: CatalogDatabase, attachment: _Attachment) -> None:
-        self.database = database
+    def __init__(self, attachment: _Attachment) -> None:
+        self.database = attachment.database
         self.alias = attachment.alias
         self.cursor = attachment.connection.cursor()
         self.is_committing = False
         self._attachment = attachment
+
+    @contextmanager
+    def beside(self) -> Iterator["Session"]:
+        """For reading the catalog as it is now, outside this session's transaction."""
+        other = Session(self._attachment)
+        with other.cursor:
+            yield other
 
     def run(self, statement: str, *parameters: object) -> list[tuple[Any, ...]]:
         return self.cursor.execute(statement, parameters).fetchall()
@@ -66,7 +92,7 @@ class Session:
         """The extension caches by version number, and a lake that was made anew counts from 0 again."""
         self._attachment.lake_id = self._attachment.lake_id or lake_id
         if self._attachment.lake_id != lake_id:
-            _instance.forget(self.database, self._attachment)
+            self._attachment.is_reusable = False
             raise Conflict
 
 
@@ -74,66 +100,51 @@ class _Instance:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._connection: duckdb.DuckDBPyConnection | None = None
-        self._attached: dict[CatalogDatabase, _Attachment] = {}  # the last used comes last
-        self._leaving: list[_Attachment] = []
+        self._idle: list[_Attachment] = []  # the last used comes last
 
     def borrow(self, database: CatalogDatabase) -> _Attachment:
         identity = database.identity()
         with self._lock:
-            attachment = self._attached.pop(database, None)
-            if attachment and attachment.identity != identity:
-                self._leaving.append(attachment)
-                attachment = None
-            if len(self._attached) >= MOST_ATTACHED:
-                self._leaving.append(self._attached.pop(next(iter(self._attached))))
-            self._detach_unused()
-            self._attached[database] = attachment = attachment or self._attach(database, identity)
-            attachment.users += 1
-            return attachment
+            own = [each for each in self._idle if each.database is database]
+            # SQLite must let go of a deleted catalog before it opens a new one of that name.
+            for stale in (each for each in own if each.identity != identity):
+                self._idle.remove(stale)
+                stale.detach()
+            if usable := [each for each in own if each.identity == identity]:
+                self._idle.remove(usable[-1])
+                return usable[-1]
+            attachment = _Attachment(self._connect(), database, identity)
+            try:
+                attachment.attach()
+            except duckdb.Error:
+                attachment.detach()
+                raise
+        attachment.identity = identity or database.identity()
+        return attachment
 
     def give_back(self, attachment: _Attachment) -> None:
         with self._lock:
-            attachment.users -= 1
-            self._detach_unused()
-
-    def forget(self, database: CatalogDatabase, attachment: _Attachment | None) -> None:
-        database.forget()
-        with self._lock:
-            if attachment and self._attached.get(database) is attachment:
-                self._leaving.append(self._attached.pop(database))
+            if attachment.is_reusable and attachment.connection is self._connection:
+                self._idle.append(attachment)
+            else:
+                attachment.detach()
+            if len(self._idle) > MOST_IDLE:
+                self._idle.pop(0).detach()
 
     def abandon(self) -> None:
         """After a fatal error, an instance refuses all further work."""
         with self._lock:
-            self._connection, self._attached, self._leaving = None, {}, []
+            self._connection, self._idle = None, []
 
-    def _attach(self, database: CatalogDatabase, identity: object) -> _Attachment:
+    def _connect(self) -> duckdb.DuckDBPyConnection:
         if self._connection is None:
             connection = extensions.connect(temp_directory="")
             extensions.load(connection, "ducklake")
+            # A commit is dozens of tiny queries, which threads only slow down.
+            connection.execute("SET threads = 1")
             connection.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL ducklake_retry_wait_ms = 10")
             self._connection = connection
-        attachment = _Attachment(self._connection, identity)
-        self._leaving.append(attachment)  # so that a failure leaves no secret behind
-        with self._connection.cursor() as cursor:
-            if access := database.storage.s3:
-                extensions.load(cursor, "httpfs")
-                options = f"{extensions.s3_secret(access)}, SCOPE {literal(database.storage.url(''))}"
-                cursor.execute(f"CREATE SECRET {attachment.alias}_files ({options})")
-            database.attach(cursor, attachment.alias, read_only=False)
-        self._leaving.remove(attachment)
-        attachment.identity = identity or database.identity()
-        return attachment
-
-    def _detach_unused(self) -> None:
-        for attachment in [each for each in self._leaving if not each.users]:
-            self._leaving.remove(attachment)
-            alias = attachment.alias
-            with suppress(duckdb.Error), attachment.connection.cursor() as cursor:
-                cursor.execute(
-                    f"DETACH DATABASE IF EXISTS {alias}; "
-                    f"DROP SECRET IF EXISTS {alias}_files; DROP SECRET IF EXISTS {alias}_catalog"
-                )
+        return self._connection
 
 
 _instance = _Instance()
@@ -145,7 +156,7 @@ def open_session(database: CatalogDatabase) -> Iterator[Session]:
     attachment = session = None
     try:
         attachment = _instance.borrow(database)
-        session = Session(database, attachment)
+        session = Session(attachment)
         with session.cursor:
             yield session
     except duckdb.Error as error:
@@ -173,7 +184,9 @@ def _translated(
         return CatalogBusy(text)
     if not is_committing and _ABOUT_FILES.search(whole):
         return OSError(text)
-    _instance.forget(database, attachment)
+    database.forget()
+    if attachment:
+        attachment.is_reusable = False
     if isinstance(error, duckdb.BinderException | duckdb.NotImplementedException) or "DATA_PATH" in whole:
         return LakeUnavailable(f"DuckLake refused: {text}.")
     return CatalogBusy(text)

@@ -39,7 +39,8 @@ class Statistics:
                 "SELECT data_file_id, column_id, null_count, min_value, max_value "
                 f"FROM {{catalog}}ducklake_file_column_stats WHERE table_id = {stored.table_id} "
                 "AND data_file_id IN (SELECT data_file_id FROM {catalog}ducklake_data_file "
-                f"WHERE table_id = {stored.table_id} AND (end_snapshot IS NULL OR end_snapshot > {stored.snapshot}))"
+                f"WHERE table_id = {stored.table_id} "
+                f"AND (end_snapshot IS NULL OR end_snapshot > {stored.snapshot}))"
             )
         }
 
@@ -84,9 +85,11 @@ def correct_totals(session: Session, table_id: int) -> None:
     """
     wrong = session.ask(
         "SELECT DISTINCT total.column_id, CASE WHEN own.column_id IS NULL THEN 'NULL' ELSE 'bounds' END "
-        "FROM {catalog}ducklake_table_column_stats AS total JOIN {catalog}ducklake_data_file AS f USING (table_id) "
+        "FROM {catalog}ducklake_table_column_stats AS total "
+        "JOIN {catalog}ducklake_data_file AS f USING (table_id) "
         "LEFT JOIN {catalog}ducklake_file_column_stats AS own "
-        f"ON own.table_id = {table_id} AND own.data_file_id = f.data_file_id AND own.column_id = total.column_id "
+        f"ON own.table_id = {table_id} AND own.data_file_id = f.data_file_id "
+        "AND own.column_id = total.column_id "
         f"WHERE total.table_id = {table_id} AND f.end_snapshot IS NULL AND ("
         "own.column_id IS NULL AND NOT total.contains_null OR own.value_count > 0 "
         "AND (own.min_value IS NULL OR own.max_value IS NULL) "
