@@ -118,6 +118,7 @@ LOGGING = {
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},
         "waitress.queue": {"level": "ERROR"},
+        "urllib3": {"level": "ERROR"},  # its warnings quote addresses, and a channel's is a secret
     },
 }
 
@@ -129,6 +130,15 @@ CELERY_TASK_MODULES = ["pipelines.tables.tasks", "runs.tasks"]
 
 # Each is asked in turn whether a pipeline's runs must wait.
 ADMISSION_GATES = ["holds.gates.emergency_hold", "holds.gates.spend_cap", "runs.gates.tables_ready"]
+
+# For each kind of incident that is a state of affairs: what finds them, and how many seconds apart at least.
+ALERT_SOURCES = {
+    "stale_table": ("runs.alerts.conditions.stale_tables", 60),
+    "no_worker": ("runs.alerts.conditions.missing_workers", 15),
+    "hold_placed": ("holds.incidents.placed_holds", 1),
+    "hold_expiring": ("holds.incidents.expiring_holds", 1),
+    "spend_cap": ("holds.incidents.reached_caps", 1),
+}
 
 # Each loop has a thread, so a slow git server cannot delay a timeout. Duties give their interval in seconds.
 SCHEDULER_LOOPS: dict[str, dict[str, float]] = {
@@ -144,6 +154,11 @@ SCHEDULER_LOOPS: dict[str, dict[str, float]] = {
     "triggers": {"runs.triggers.automation.start_eager_runs": 1, "runs.backfills.feeding.feed_backfills": 2},
     "plans": {"runs.schedules.ticking.read_plans_ahead": 5},
     "rescue": {"runs.rescue.rescue_lost_attempts": 1},
+    "alerts": {
+        "runs.alerts.watching.look_for_incidents": 5,
+        "runs.alerts.sending.send_messages": 5,
+        "runs.alerts.watching.forget_old_incidents": 3600,
+    },
     "lakes": {"runs.upkeep.sweep_lakes_once_settled": 3600},
     "drift": {"pipelines.tables.drift.sweep_drift_once_settled": 300},
     "upkeep": {

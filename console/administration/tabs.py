@@ -26,6 +26,7 @@ TABS = (
     Tab("Service principals", "services"),
     Tab("Projects", "projects"),
     Tab("Workers", "processes"),
+    Tab("Alert channels", "channels"),
     Tab("Rates", "rates", whole_organisation=True),
     Tab("Audit log", "audit", Permission.READ_AUDIT),
 )

@@ -1,0 +1,200 @@
+"""Failed runs and failed checks.
+
+An incident remembers, for each partition, what failed: assets, or one table's checks. It ends when all of
+that has come right, so the success of another asset or of an older partition is no recovery. Failures share
+an incident only within a lane, so that a broken backfill or static partition hides no other failure.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
+from hashlib import sha256
+
+from runs.alerts import incidents
+from runs.alerts.causes import cause_of, some_of
+from runs.alerts.incidents import Ending, Finding
+from runs.alerts.models import Incident, Kind
+from runs.models import Attempt, CheckResult, PartitionResult, Run, Task
+from runs.states import RunStatus, TaskStatus
+
+_BACKFILL = "backfill"
+_DONE = (TaskStatus.SUCCEEDED, TaskStatus.SKIPPED)
+_BROKEN = (TaskStatus.FAILED, TaskStatus.TIMED_OUT)
+
+
+def note_ended_run(run: Run, still_open: list[Incident], now: datetime) -> None:
+    has_failed = run.status in (RunStatus.FAILED, RunStatus.TIMED_OUT)
+    has_checks = any(asset.checks for asset in run.plan.assets)
+    if run.started_at and (has_failed or has_checks or still_open):
+        tasks = list(run.tasks.order_by("position"))
+        first_broken = _note_tasks(run, tasks, has_failed, still_open, now)
+        _note_checks(run, tasks, first_broken, still_open, now)
+
+
+def _note_tasks(
+    run: Run, tasks: Sequence[Task], has_failed: bool, still_open: list[Incident], now: datetime
+) -> Task | None:
+    """Returns the task whose error stands for the run's."""
+    done = {task.name for task in tasks if task.status in _DONE}
+    declared = {asset.name for asset in run.pipeline.plan.assets}
+    failing = [incident for incident in still_open if incident.kind == Kind.RUN_FAILED]
+    for incident in failing:
+        _clear(incident, run, lambda name: name in done or name not in declared)
+    broken = []
+    if has_failed:
+        # A run that timed out between tasks has none that failed.
+        broken = [task for task in tasks if task.status in _BROKEN] or [
+            task for task in tasks if task.name not in done
+        ]
+        incident = next((each for each in failing if each.key == _lane(run)), None)
+        finding = _finding(run, _lane(run), f"{_subject(run)} failed", _describe_failure(run, broken))
+        incident = _record(
+            Kind.RUN_FAILED, incident, finding, run, {task.name for task in broken}, still_open
+        )
+        incidents.announce(incident, news_at=finding.at, now=now)
+    for incident in failing:
+        if not incident.outstanding:
+            _end(incident, run, f"What had failed succeeded in {_named(run)}.{_left_behind(run)}", now)
+    return broken[0] if broken else None
+
+
+def _note_checks(
+    run: Run, tasks: Sequence[Task], first_broken: Task | None, still_open: list[Incident], now: datetime
+) -> None:
+    results = CheckResult.objects.filter(attempt__task__run=run).defer("sample_columns", "sample_rows")
+    latest: dict[str, dict[str, CheckResult]] = {}
+    for result in results.select_related("attempt__task"):  # a later attempt's replaces an earlier one's
+        latest.setdefault(result.attempt.task.name, {})[result.name] = result
+    for task in tasks:
+        if task.name not in latest and task.status != TaskStatus.SUCCEEDED:
+            continue
+        failed = {name: result for name, result in latest.get(task.name, {}).items() if not result.passed}
+        of_table = [
+            each
+            for each in still_open
+            if each.kind == Kind.CHECK_FAILED and each.key.startswith(f"{task.name} ")
+        ]
+        # The message of the run's failure names these same checks.
+        unless_wanted = (
+            Kind.RUN_FAILED if task is first_broken and task.error_class == "check_failed" else None
+        )
+        prefix, fresh = f"{task.name} {_lane(run)} ", set(failed)
+        groups: list[tuple[Incident | None, str, set[str]]] = []
+        for incident in of_table:
+            known = {name for names in incident.outstanding.values() for name in names}
+            _clear(incident, run, lambda name: name not in failed)  # noqa: B023
+            if incident.key.startswith(prefix) and (again := fresh & known):
+                groups.append((incident, incident.key, again))
+                fresh -= again
+            elif not incident.outstanding:
+                _end(incident, run, f"No check that had failed on {task.name} fails in {_named(run)}.", now)
+        if fresh:  # an incident of their own, so that a check which always fails hides no other
+            groups.append((None, f"{prefix}{run.number}", fresh))
+        for known_incident, key, names in groups:
+            detail = _describe_checks(run, task, [failed[name] for name in failed if name in names])
+            title = f"Checks failed on {task.name} in {_subject(run)}"
+            finding = _finding(run, key, title, detail, f"?task={task.name}")
+            incident = _record(Kind.CHECK_FAILED, known_incident, finding, run, names, still_open)
+            incidents.announce(incident, news_at=finding.at, now=now, unless_wanted=unless_wanted)
+
+
+def _lane(run: Run) -> str:
+    if run.backfill_id:
+        return f"{run.pipeline_id}:{_BACKFILL}:{run.backfill_id}"
+    if run.partition_key and not _is_by_time(run):
+        return f"{run.pipeline_id}:{sha256(run.partition_key.encode()).hexdigest()[:16]}"
+    return str(run.pipeline_id)
+
+
+def _is_by_time(run: Run) -> bool:
+    return run.plan.partitions is not None and run.plan.partitions.kind != "static"
+
+
+def _moves_on(incident: Incident, run: Run) -> bool:
+    """Outside a backfill a later period stands for earlier ones, or one gap would hide every later failure."""
+    return _is_by_time(run) and f":{_BACKFILL}:" not in incident.key
+
+
+def _clear(incident: Incident, run: Run, is_right: Callable[[str], bool]) -> None:
+    moves_on = _moves_on(incident, run)
+    before = incident.outstanding
+    after = {}
+    for partition, names in before.items():
+        is_answered = partition == run.partition_key or (moves_on and partition < run.partition_key)
+        if is_answered or not run.plan.partitions:
+            names = [name for name in names if not is_right(name)]
+        if names:
+            after[partition] = names
+    if after != before:
+        incident.outstanding = after
+        incident.save(update_fields=["outstanding"])
+
+
+def _record(
+    kind: Kind,
+    incident: Incident | None,
+    finding: Finding,
+    run: Run,
+    names: Collection[str],
+    still_open: list[Incident],
+) -> Incident:
+    if incident is None:
+        incident = incidents.draft(kind, finding)
+        still_open.append(incident)
+    else:
+        _clear(incident, run, lambda name: name in names)  # so that it does not grow with every period
+    incident.outstanding[run.partition_key] = sorted(
+        {*incident.outstanding.get(run.partition_key, ()), *names}
+    )
+    return incidents.record(incident, finding)
+
+
+def _end(incident: Incident, run: Run, text: str, now: datetime) -> None:
+    assert run.finished_at
+    incidents.end(incident, Ending(text, run.finished_at, run.get_absolute_url()), now=now)
+
+
+def _finding(run: Run, key: str, title: str, detail: str, query: str = "") -> Finding:
+    assert run.finished_at
+    title = title[0].upper() + title[1:] if run.backfill_id else title
+    return Finding(key, run.pipeline, title, detail, f"{run.get_absolute_url()}{query}", run.finished_at)
+
+
+def _subject(run: Run) -> str:
+    return f"{'a backfill of ' if run.backfill_id else ''}{run.pipeline.environment}/{run.pipeline}"
+
+
+def _named(run: Run) -> str:
+    return f"run #{run.number}{f' (partition {run.partition_key})' if run.partition_key else ''}"
+
+
+def _left_behind(run: Run) -> str:
+    if not run.partition_key:
+        return ""
+    failed = PartitionResult.of(run.pipeline).filter(status=RunStatus.FAILED).order_by("-key")
+    keys = list(failed.values_list("key", flat=True))
+    return f" Partitions that are still failed: {some_of(keys)}." if keys else ""
+
+
+def _describe_failure(run: Run, broken: Sequence[Task]) -> str:
+    if run.status == RunStatus.TIMED_OUT:
+        return f"The runTimeout stopped {_named(run)} before it finished {some_of([task.name for task in broken])}."
+    first, *others = broken
+    attempt = Attempt.objects.filter(task=first).order_by("number").last()
+    line = f" at line {attempt.sql_line}" if attempt and attempt.sql_line else ""
+    tries = f", after {attempt.number} attempts" if attempt and attempt.number > 1 else ""
+    lines = [f"{first.name} failed{line} in {_named(run)}{tries} ({first.error_class})."]
+    lines += [cause_of(attempt)] if attempt else []
+    lines += [f"Also failed: {some_of([task.name for task in others])}."] if others else []
+    return "\n".join(lines)
+
+
+def _describe_checks(run: Run, task: Task, results: Sequence[CheckResult]) -> str:
+    if task.status != TaskStatus.SUCCEEDED:
+        effect = "Nothing was written to the table"
+    elif quarantined := results[0].attempt.quarantined_rows:
+        effect = f"The table was published with {quarantined:,} of its rows in quarantine"
+    else:
+        effect = "Every row was published all the same"
+    lines = [f"{each.name[:200]} ({each.severity}): {each.summary}" for each in results[:10]]
+    more = [f"And {len(results) - 10} more."] if len(results) > 10 else []
+    return "\n".join([f"{effect} in {_named(run)}.", *lines, *more])
