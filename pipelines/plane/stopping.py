@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from pipelines.plane.failures import Stopped
 
@@ -43,5 +43,6 @@ class StopSignal:
             with self._lock:
                 if self._interrupt is None:
                     return
-                self._interrupt()
+                with suppress(Exception):  # an engine that is out of reach now may answer the next time
+                    self._interrupt()
             time.sleep(INTERRUPT_EVERY_SECONDS)

@@ -105,19 +105,18 @@ def _wind_down(jvm: Jvm) -> None:
     """Leave nothing running and nothing kept. A task in a tight loop heeds no cancel: that is a timeout."""
     context = _context(jvm)
     deadline = time.monotonic() + WIND_DOWN_SECONDS
-    while any(_running_tasks(context)):
+    while any(_each(context.taskScheduler().runningTasksByExecutors().valuesIterator())):
         if time.monotonic() > deadline:
             raise TimeoutError
         context.cancelAllJobs()
         time.sleep(0.02)
-    for kept in jvm.spark.sparkContext._jsc.getPersistentRDDs().values():
+    for kept in _each(context.getPersistentRDDs().valuesIterator()):
         kept.unpersist(False)
 
 
-def _running_tasks(context: Any) -> Iterator[int]:
-    counts = context.taskScheduler().runningTasksByExecutors().valuesIterator()
-    while counts.hasNext():
-        yield counts.next()
+def _each(scala_iterator: Any) -> Iterator[Any]:
+    while scala_iterator.hasNext():
+        yield scala_iterator.next()
 
 
 def _measure_stages(jvm: Jvm, group: str, usage: Usage) -> None:

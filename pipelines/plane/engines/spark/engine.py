@@ -62,17 +62,18 @@ class SparkEngine:
         """A table is opened in the session of the task that reads it."""
 
     def host(self, *, on_s3: bool) -> Host:
+        if on_s3 not in self._hosts:
+            self._hosts[on_s3] = self._new_host(on_s3)
+        return self._hosts[on_s3]
+
+    def _new_host(self, on_s3: bool) -> Host:
         compute = self._compute
         if compute.spark_url.startswith("sc://"):
             from pipelines.plane.engines.spark.server import Server  # slow to import
 
             return Server(compute.spark_url)
-        if on_s3 not in self._hosts:
-            found = tuple(jars.find(jar, compute) for jar in jars.needed(on_s3=on_s3))
-            self._hosts[on_s3] = Driver(
-                Launch(compute.spark_url, compute.memory_limit_mb, found), self._scratch
-            )
-        return self._hosts[on_s3]
+        found = tuple(jars.find(jar, compute) for jar in jars.needed(on_s3=on_s3))
+        return Driver(Launch(compute.spark_url, compute.memory_limit_mb, found), self._scratch)
 
     def _sweep(self, storage: Storage) -> None:
         now = time.time()

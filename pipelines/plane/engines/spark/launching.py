@@ -143,6 +143,8 @@ def _settings(launch: Launch, folder: Path) -> dict[str, str]:
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.ui.explainMode": "simple",
         "spark.sql.ui.retainedExecutions": "1",
+        "spark.sql.maxPlanStringLength": "64",
+        "spark.buffer.pageSize": "4m",  # each sort and each join clears one, and by default it is 64 MB
         "spark.sql.catalogImplementation": "in-memory",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
         # With a class loader for each session, no task could use the code that an earlier one compiled.

@@ -48,7 +48,9 @@ def read_files(
         with engine.open(
             scratch.storage, replace(request, sql=alone, existing=None, tables={}), stop, usage
         ) as query:
-            files.scans[name] = _copy(query, scratch, request, files.respelled)
+            files.scans[name] = _copy(query, scratch, request)
+            for guess, remedy in query._respelled.items():
+                files.respelled[natural_type(duckdb.sqltype(guess))] = remedy
         files.sql = files.sql[:start] + name + "\n" * call.count("\n") + " " + files.sql[end:]
     return files
 
@@ -71,19 +73,18 @@ def _calls(sql: str, dialect: str) -> Iterator[tuple[int, int]]:
             )
 
 
-def _copy(query: DuckDBQuery, scratch: Scratch, request: Request, respelled: dict[ColumnType, str]) -> Scan:
-    declared = {column.name.lower(): column.type for column in request.columns}
-    columns = []
-    for column, source in zip(query.columns(), query._types, strict=True):
-        # Spark has no type for values of mixed types. Those that a column of the table awaits take its type.
-        kind = declared.get(column.name.lower(), column.type) if "JSON" in str(source) else column.type
-        columns.append(Column(name=column.name, type=kind))
-    for guess, remedy in query._respelled.items():
-        respelled[parse_type(_natural(guess))] = remedy
-    numbers = itertools.count(1)
-    ids = _field_ids(StructType(tuple((column.name, parse_type(column.type)) for column in columns)), numbers)
-    layout = Layout(TablePlan(name="files", columns=tuple(columns)), ids, scratch.new_folder(), False)
-    written = query.write(query.result(aliased(layout.plan.columns), rounds_decimals=True), layout)
+def _copy(query: DuckDBQuery, scratch: Scratch, request: Request) -> Scan:
+    try:
+        columns = _columns(query, request)
+        rows = query.result(aliased(columns), rounds_decimals=True)
+    except TaskFailed as failure:
+        # On DuckDB it would matter only if the statement kept that column, and the router may go back there.
+        reason = f"On Spark, every column of a file must fit a table. {failure.message}"
+        raise TaskFailed("sql_refused", reason) from None
+    whole = StructType(tuple((column.name, parse_type(column.type)) for column in columns))
+    plan = TablePlan(name="files", columns=columns)
+    layout = Layout(plan, _field_ids(whole, itertools.count(1)), scratch.new_folder(), is_declared=False)
+    written = query.write(rows, layout)
     return Scan(
         layout,
         file_urls=tuple(file.url for file in written),
@@ -93,8 +94,15 @@ def _copy(query: DuckDBQuery, scratch: Scratch, request: Request, respelled: dic
     )
 
 
-def _natural(guess: str) -> str:
-    return str(natural_type(duckdb.sqltype(guess)))
+def _columns(query: DuckDBQuery, request: Request) -> tuple[Column, ...]:
+    """Spark has no type for values of mixed types. They take that of the table's column, or else are text."""
+    declared = {column.name.lower(): column.type for column in request.columns}
+    return tuple(
+        Column(name=column.name, type=declared.get(column.name.lower(), column.type))
+        if "JSON" in str(source)
+        else column
+        for column, source in zip(query.columns(), query._types, strict=True)
+    )
 
 
 def _field_ids(kind: ColumnType, numbers: Iterator[int]) -> dict[str, FieldId]:

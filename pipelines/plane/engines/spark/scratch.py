@@ -12,7 +12,7 @@ from pyiceberg.io.pyarrow import PyArrowFileIO
 from pipelines.plane.formats.iceberg.table import _s3_properties
 from pipelines.plane.storage import Storage
 
-ABANDONED_AFTER_SECONDS = 7 * 24 * 3600  # longer than a task may run
+ABANDONED_AFTER_SECONDS = 2 * 24 * 3600  # twice as long as a task may run
 _NAME = re.compile(r"\.spark-(\d+)-[0-9a-f]{32}")
 
 

@@ -1,6 +1,7 @@
 """Sessions on a Spark Connect server. The worker then needs no Java."""
 
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, cast
@@ -9,15 +10,18 @@ import grpc
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 from pyspark.sql.connect.client import DefaultChannelBuilder
+from pyspark.sql.connect.client.retries import DefaultPolicy
 from pyspark.sql.connect.session import SparkSession as RemoteSession
 
 from pipelines.plane.engines.contract import Usage
 from pipelines.plane.engines.spark.contract import SparkSaidNo
+from pipelines.plane.engines.spark.watchdog import Watchdog
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.stopping import StopSignal
 
-# A report that cannot be delivered is also how the server learns that a runner was killed.
-_REPORTS = {"spark.connect.progress.reportInterval": "250ms"}
+_REPORT_SECONDS = 0.25
+_REPORTS = {"spark.connect.progress.reportInterval": f"{_REPORT_SECONDS * 1000:.0f}ms"}
+_RETRIES = 3  # about a second's worth. PySpark's own go on for ten minutes
 # As often as a gRPC server allows. Without it, a server whose machine is lost is waited for for ever.
 _CHANNEL = [("grpc.keepalive_time_ms", 310_000)]
 _GONE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
@@ -26,24 +30,24 @@ _GONE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 class Server:
     def __init__(self, url: str) -> None:
         self._url = url
+        self._watchdog = Watchdog(url)
 
     @contextmanager
     def session(self, settings: dict[str, str], stop: StopSignal, usage: Usage) -> Iterator[SparkSession]:
         spark = self._connect(settings)
         spark.client.register_progress_handler(_Meter(usage))
-        try:
-            with stop.interrupting(spark.interruptAll):
-                yield cast(SparkSession, spark)
-        except PySparkException as error:
-            if getattr(error, "_grpc_status_code", None) in _GONE or "INVALID_HANDLE" in str(
-                error.getCondition()
-            ):
-                raise TaskFailed(
-                    "runner_lost", "The Spark Connect server was lost during the task."
-                ) from None
-            raise SparkSaidNo(_report(error)) from None
-        finally:
-            spark.stop()
+        with self._watchdog.watching(spark.session_id):
+            try:
+                with stop.interrupting(spark.interruptAll):
+                    yield cast(SparkSession, spark)
+            except (PySparkException, grpc.RpcError) as error:
+                if _status(error) in _GONE or "INVALID_HANDLE" in _report(error).partition("]")[0]:
+                    raise TaskFailed(
+                        "runner_lost", "The Spark Connect server was lost during the task."
+                    ) from None
+                raise SparkSaidNo(_report(error)) from None
+            finally:
+                spark.stop()
 
     def _connect(self, settings: dict[str, str]) -> RemoteSession:
         """No message here quotes the address, which may hold a token."""
@@ -52,19 +56,19 @@ class Server:
         except (PySparkException, ValueError):
             message = "HEADRACE_SPARK_URL is not a Spark Connect address, such as sc://host:15002/;token=…"
             raise TaskFailed("engine_unavailable", message) from None
-        # A job then ends with its connection, and a write whose answer was lost is not sent a second time.
-        spark.client.disable_reattachable_execute().set_retry_policies([])
+        spark.client.set_retry_policies([DefaultPolicy(max_retries=_RETRIES)])
         try:
-            spark.conf._set_all(dict(settings | _REPORTS), silent=False)
-        except PySparkException as error:
+            with warnings.catch_warnings(action="ignore"):  # that a setting is deprecated
+                spark.conf._set_all(dict(settings | _REPORTS), silent=False)
+        except (PySparkException, grpc.RpcError) as error:
             with suppress(Exception):
                 spark.client.close()
-            status = getattr(error, "_grpc_status_code", grpc.StatusCode.UNKNOWN)
             raise TaskFailed(
                 "engine_unavailable",
-                f"The Spark Connect server in HEADRACE_SPARK_URL gave no session ({status.name}). "
+                f"The Spark Connect server in HEADRACE_SPARK_URL gave no session ({_status(error).name}). "
                 "Check that it is running Spark 4.1, and the address and its token.",
             ) from None
+        RemoteSession._set_default_and_active_session(spark)
         return spark
 
 
@@ -79,12 +83,18 @@ class _Meter:
     def __call__(self, stages: Any, inflight_tasks: int, operation_id: str | None, done: bool) -> None:
         now = time.monotonic()
         # The first report comes at most one interval after the first task began.
-        elapsed = now - self._since if operation_id == self._operation else 0.25
+        elapsed = now - self._since if operation_id == self._operation else _REPORT_SECONDS
         if stages:
             self._usage.cpu_core_seconds += elapsed * max(1, inflight_tasks)
         self._operation, self._since = operation_id, now
 
 
-def _report(error: PySparkException) -> str:
+def _status(error: Exception) -> grpc.StatusCode:
+    if isinstance(error, grpc.RpcError):
+        return error.code()
+    return getattr(error, "_grpc_status_code", None) or grpc.StatusCode.UNKNOWN
+
+
+def _report(error: Exception) -> str:
     causes = (line for line in (getattr(error, "_stacktrace", "") or "").splitlines() if line[:1].strip())
-    return "\n".join((error._message, *causes))
+    return "\n".join((getattr(error, "_message", _status(error).name), *causes))

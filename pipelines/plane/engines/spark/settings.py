@@ -24,10 +24,14 @@ SESSION = {
     "spark.sql.adaptive.coalescePartitions.minPartitionSize": "32m",
 }
 
-SMALL_INPUT_BYTES = 4_000_000
-# For so little, planning the work again at each stage costs more than doing it.
+SMALL_INPUT_BYTES = 1_000_000
+# For so little, sharing out the work, compiling it and planning it again all cost more than doing it.
 FOR_SMALL_INPUT = {
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.shuffle.partitions": "1",
+    "spark.sql.autoBroadcastJoinThreshold": "-1",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+    "spark.sql.constraintPropagation.enabled": "false",
     "spark.sql.leafNodeDefaultParallelism": "1",
 }
