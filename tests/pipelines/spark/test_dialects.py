@@ -28,14 +28,7 @@ def run(spark_session, tmp_path_factory):
         for_duckdb = to_duckdb(sql, dialect, columns, variables=VARIABLES)
         return duckdb.sql(for_duckdb).to_arrow_table(), spark_session.sql(for_spark, args=VALUES).toArrow()
 
-    # For seven rows, compiling the expressions to Java takes far longer than interpreting them.
-    interpreted = {"spark.sql.codegen.wholeStage": "false", "spark.sql.codegen.factoryMode": "NO_CODEGEN"}
-    before = {name: spark_session.conf.get(name) for name in interpreted}
-    for name, value in interpreted.items():
-        spark_session.conf.set(name, value)
-    yield on_both
-    for name, value in before.items():
-        spark_session.conf.set(name, value)
+    return on_both
 
 
 @pytest.mark.parametrize("dialect", ["duckdb", "spark"])

@@ -18,7 +18,8 @@ def write_cast(value: Value, kind: str, lenient: bool = False) -> str:
             failure = (
                 "error('DuckDB would print this value otherwise than Spark. CAST it to its own type first.')"
             )
-            return f"(CASE WHEN regexp_matches(typeof({value}), '{_PRINTED_OTHERWISE}') THEN {failure} ELSE {cast(value)} END)"
+            differs = f"regexp_matches(typeof({value}), '{_PRINTED_OTHERWISE}')"
+            return f"(CASE WHEN {differs} THEN {failure} ELSE {cast(value)} END)"
         case "unknown", _ if text_casts.can_read(kind):
             # By way of text, whatever the engines would convert differently is an error.
             as_text = Value(f"CAST({value} AS VARCHAR)", "VARCHAR")
