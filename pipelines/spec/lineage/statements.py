@@ -120,16 +120,12 @@ class Tracer:
             ("DISTINCT ON", on),
             ("ORDER BY", order if is_cut else None),
         ):
-            for key in clause.iter_expressions() if clause else ():
-                term = key.this if isinstance(key, exp.Ordered) else key
-                path = path_of(term)
-                own = result.certain(path[0]) if len(path) == 1 and name != "GROUP BY" else []
-                if term.is_int:
-                    own = [result.at(int(term.name) - 1)]
-                elif path == ["all"] or (isinstance(term, exp.Var) and term.name.lower() == "all"):
-                    own = [result.everything]
-                value = replace(own[0], formulas=()) if own else evaluation.of(term)
-                yield value.through(evaluation.formula(name, key))
+            if keys := list(clause.iter_expressions()) if clause else []:
+                value = merged(
+                    _key(key, result, evaluation, prefers_result=name != "GROUP BY") for key in keys
+                )
+                first = evaluation.formula(name, keys[0])
+                yield value.through(Formula(name, ", ".join(map(evaluation.text, keys)), first.line))
 
     def _join_all(self, first: exp.Expr, joins: Sequence[exp.Expr], scope: Scope) -> None:
         scope.joined = self._enter(first, scope)
@@ -219,6 +215,18 @@ class Tracer:
         return Relation(
             tuple(Output(f"col{index}", merged(map(evaluation.of, cells))) for index, cells in columns)
         )
+
+
+def _key(key: exp.Expr, result: Relation, evaluation: Evaluation, *, prefers_result: bool) -> Derivation:
+    """What rows are grouped or sorted by, which may be a column of the result."""
+    term = key.this if isinstance(key, exp.Ordered) else key
+    path = path_of(term)
+    if term.is_int:
+        return replace(result.at(int(term.name) - 1), formulas=())
+    if isinstance(term, exp.Var | exp.Column) and term.name.lower() == "all":
+        return replace(result.everything, formulas=())
+    own = result.certain(path[0]) if len(path) == 1 and prefers_result else []
+    return replace(own[0], formulas=()) if own else evaluation.of(term)
 
 
 def _files(call: exp.Expr, function: str) -> tuple[Relation, list[str]]:

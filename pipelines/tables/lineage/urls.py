@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from pipelines.tables.lineage import views
+
+urlpatterns = [path("projects/<slug>/<environment_name>/lineage/", views.lineage, name="lineage")]

@@ -1,0 +1,5 @@
+from tests.routes import SHOP, VIEWERS, get
+
+ROUTES = [
+    *get(f"{SHOP}/lineage/", VIEWERS),
+]
