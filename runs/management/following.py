@@ -2,9 +2,7 @@
 
 import sys
 import time
-from contextlib import ExitStack
 
-from django.conf import settings
 from django.core.management.base import OutputWrapper
 from django.utils import timezone
 from rich.console import Console
@@ -12,7 +10,8 @@ from rich.console import Console
 from console import home_lock
 from console.accounts.actors import CLI
 from console.errors import FailedPrecondition
-from runs import actions, embedded
+from runs import actions
+from runs.management.executing import Execution
 from runs.management.reporting import Report
 from runs.models import Run
 from runs.states import RunStatus
@@ -22,35 +21,44 @@ _POLL_SECONDS = 0.05
 
 def see_through(run: Run, *, json_to: OutputWrapper | None) -> None:
     """Exits 1 unless the run succeeds. With `json_to`, progress goes to standard error."""
-    report = Report(run, Console(stderr=json_to is not None))
     try:
-        with ExitStack() as execution, report.live_line:
-            try:
-                partition = f", partition {run.partition_key}," if run.partition_key else ""
-                report.say(f"Started {run}{partition} in {run.environment} at {run.commit[:8]}.")
-                _follow(report, execution)
-            except KeyboardInterrupt:
-                report.say("Cancelling. Another Ctrl-C leaves without waiting.")
-                actions.cancel_run(
-                    run, reason="Interrupted on the command line", actor=CLI, now=timezone.now()
-                )
-                _follow(report, execution)
-        report.conclude()
+        with Execution() as execution:
+            follow(run, Console(stderr=json_to is not None), execution)
     finally:
         # A held run is printed too: its id is how a script finds it again.
         if json_to is not None:
-            _print_as_json(run, json_to)
+            print_as_json(run, json_to)
     if run.status != RunStatus.SUCCEEDED:
         sys.exit(1)
 
 
-def _follow(report: Report, execution: ExitStack) -> None:
+def follow(run: Run, console: Console, execution: Execution) -> bool:
+    """Until it ends, and say whether Ctrl-C was pressed, which cancels it."""
+    report, is_interrupted = Report(run, console), False
+    with report.live_line:
+        try:
+            partition = f", partition {run.partition_key}," if run.partition_key else ""
+            report.say(f"Started {run}{partition} in {run.environment} at {run.commit[:8]}.")
+            _follow(report, execution)
+        except KeyboardInterrupt:
+            is_interrupted = True
+            report.say("Cancelling. Another Ctrl-C leaves without waiting.")
+            cancel_as_interrupted(run)
+            _follow(report, execution)
+    report.conclude()
+    return is_interrupted
+
+
+def cancel_as_interrupted(run: Run) -> Run:
+    return actions.cancel_run(run, reason="Interrupted on the command line", actor=CLI, now=timezone.now())[0]
+
+
+def _follow(report: Report, execution: Execution) -> None:
     run = report.run
     report.update()
     while not run.is_finished:
         # Tried every time round: the process that was executing may have gone.
-        if settings.IS_EMBEDDED and not home_lock.is_ours() and home_lock.take():
-            execution.enter_context(embedded.executing_only(run))
+        execution.see_to(run)
         if home_lock.is_ours() and run.wait:
             _refuse_to_wait_for_nobody(run)
         time.sleep(_POLL_SECONDS)
@@ -62,7 +70,7 @@ def _refuse_to_wait_for_nobody(run: Run) -> None:
     wait = run.wait
     if run.status == RunStatus.HELD:
         if wait["kind"] == "spend_cap":
-            until = "its estimated spend is below the cap"
+            until = "its cap is above its estimated spend"
         else:
             until = f"the hold is released, or expires at {wait['expires_at'][:19]}Z"
         raise FailedPrecondition(f"{run} is held. It goes on under `headrace up` once {until}.")
@@ -73,9 +81,9 @@ def _refuse_to_wait_for_nobody(run: Run) -> None:
         raise FailedPrecondition(f"{run} stays queued, and goes on under `headrace up` when its turn comes.")
 
 
-def _print_as_json(run: Run, stream: OutputWrapper) -> None:
+def print_as_json(runs: Run | list[Run], stream: OutputWrapper) -> None:
     # Imported here, so that a run without --json does not wait for protobuf to load.
     from console.api.printing import as_json
     from runs.rpc.describing import run_in_full
 
-    stream.write(as_json(run_in_full(run)))
+    stream.write(as_json(run_in_full(runs) if isinstance(runs, Run) else list(map(run_in_full, runs))))

@@ -16,6 +16,8 @@ from pipelines.queries import get_pipeline
 from pipelines.tables.actions import reconcile
 from runs import actions
 from runs.embedded import require_own_database
+from runs.management.chaining import run_chain
+from runs.management.chains import chain_to
 from runs.management.following import see_through
 
 
@@ -28,7 +30,12 @@ class Command(HeadraceCommand):
             "--asset", action="append", default=[], metavar="NAME", help="only this asset and what it needs"
         )
         parser.add_argument(
-            "--json", action="store_true", help="print the API's Run; progress goes to standard error"
+            "--recursive", action="store_true", help="first run the pipelines that write what it reads"
+        )
+        parser.add_argument(
+            "--json",
+            action="store_true",
+            help="print the API's Run, or with --recursive a list of them; progress goes to standard error",
         )
         add_target_arguments(parser)
 
@@ -46,6 +53,17 @@ class Command(HeadraceCommand):
             require_applied(sources.sync(environment, actor=CLI, now=timezone.now()), self.stderr)
         get_pipeline(environment, pipeline)
         reconcile(environment)
+        json_to = self.stdout if options["json"] else None
+        if options["recursive"]:
+            chain = chain_to(
+                get_pipeline(environment, pipeline),
+                parameters=values,
+                assets=asset,
+                partition_key=options["partition"],
+                now=timezone.now(),
+            )
+            run_chain(chain, json_to=json_to)
+            return
         run, _ = actions.start_run(
             get_pipeline(environment, pipeline),
             parameters=values,
@@ -54,7 +72,7 @@ class Command(HeadraceCommand):
             actor=CLI,
             now=timezone.now(),
         )
-        see_through(run, json_to=self.stdout if options["json"] else None)
+        see_through(run, json_to=json_to)
 
 
 def _environment(options: Mapping[str, Any]) -> Environment:
