@@ -38,3 +38,5 @@ bench: install
 	$(BIN)/python -m benchmarks.schedules --production
 	$(BIN)/python -m benchmarks.backfills
 	$(BIN)/python -m benchmarks.faults
+	$(BIN)/python -m benchmarks.data_plane
+	$(BIN)/python -m benchmarks.console --production

@@ -1,7 +1,6 @@
 """What a table format and the commit protocol cost on real amounts of data, through a running console."""
 
 import argparse
-import math
 import statistics
 import sys
 import tempfile
@@ -27,7 +26,8 @@ ROUNDS = 5
 
 BIG_COLUMNS = (
     "range AS id, (hash(range) % 1000000)::BIGINT AS customer, 'order ' || range % 9973 AS note, "
-    "DATE '2020-01-01' + (range // 25000)::INT AS day, (hash(range + 1) % 100000 / 100)::DECIMAL(9,2) AS amount"
+    "DATE '2020-01-01' + (range // 25000)::INT AS day, "
+    "(hash(range + 1) % 100000 / 100)::DECIMAL(9,2) AS amount"
 )
 
 
@@ -46,9 +46,8 @@ class Console:
             time.sleep(poll_seconds)
             (run,) = self.client.call("ListRuns", pipeline=pipeline, pageSize=1)["runs"]
         if run["status"] != "RUN_STATUS_SUCCEEDED":
-            sys.exit(
-                f"{pipeline} did not succeed: {self.installation.records('SELECT message FROM runs_attempt')[-1]}"
-            )
+            errors = self.installation.records("SELECT message FROM runs_attempt WHERE message <> ''")
+            sys.exit(f"{pipeline} did not succeed: {errors}")
         return time.perf_counter() - began
 
     def expect(self, sql: str, value: int) -> None:
@@ -134,9 +133,7 @@ def measure_memory(folder: Path, table_format: str) -> bool:
             )
             console.expect("SELECT count(*) AS n FROM big.orders", BIG_ROWS)
             console.expect(f"SELECT count(*) AS n FROM big.orders WHERE round = {number}", written)
-        print(
-            f"{title}: {seconds:.1f} s, {size / 1e6:,.0f} MB written, {peak:.0f} MB at peak (limit {MEMORY_LIMIT_MB})"
-        )
+        print(f"{title}: {seconds:.1f} s, {size / 1e6:,.0f} MB written, {peak:.0f} MB at peak")
         met &= peak <= MEMORY_LIMIT_MB
     return met
 
@@ -149,11 +146,11 @@ def measure_appends(folder: Path, table_format: str) -> bool:
     with console_for(project) as console:
         for _ in range(APPENDS - 11):
             console.time_run("old", 0.01)
-        # In turn, so that both meet the same machine: appends 1 to 21 of one table, and 990 to 1,010 of the other.
+        # In turn, so that both meet the same machine: appends 1 to 21 of one table, 990 to 1,010 of the other.
         pairs = [(console.time_run("new", 0.005), console.time_run("old", 0.005)) for _ in range(21)]
         console.expect("SELECT count(DISTINCT (id, run)) AS n FROM log.old", (APPENDS + 10) * 1000)
     early, late = map(statistics.median, zip(*pairs, strict=True))
-    means = math.fsum(pair[1] for pair in pairs) / math.fsum(pair[0] for pair in pairs[1:]) * 20 / 21
+    means = statistics.mean(old for _, old in pairs) / statistics.mean(new for new, _ in pairs[1:])
     print(
         f"Appends: {late * 1000:.0f} ms around the 1,000th against {early * 1000:.0f} ms around the 10th, "
         f"{late / early:.2f} times (target {APPEND_TARGET_RATIO}); {means:.2f} by the means, with compaction"

@@ -31,10 +31,12 @@ def sweep_lakes(now: datetime) -> None:
             lake, names = lake_of(environment), []
             with without_stopping_others(f"Listing the tables of {environment}"):
                 names = lakehouse.list_tables(lake)
-            older_than = (min(now, _oldest_running(environment) or now) - ORPHANS_AFTER).timestamp()
+            # A running task may be reading what has expired since it began, and has files of its own.
+            moment = min(now, _oldest_running(environment) or now)
+            older_than = (moment - ORPHANS_AFTER).timestamp()
             for name in names:
                 with without_stopping_others(f"Removing unneeded files of {name} in {environment}"):
-                    lakehouse.remove_unneeded_files(lake, name, now=now.timestamp(), older_than=older_than)
+                    lakehouse.remove_unneeded_files(lake, name, now=moment.timestamp(), older_than=older_than)
 
 
 def _oldest_running(environment: Environment) -> datetime | None:

@@ -47,6 +47,7 @@ class Result:
         self._shaper = Shaper(asset, self.replaces_all)
         self._statement = sources.guard_asset(asset)
         self._materializer: Materializer | None = None  # until it is prepared
+        self.superseded_rows = 0  # by newer ones of the same result
         self.findings: Findings | None = None
         self.quarantine_files: tuple[StagedFile, ...] = ()
 
@@ -72,9 +73,16 @@ class Result:
         )
         rows = fitting.fitted(query, self.target)
         if self._asset.order_by:
-            rows = keys.newest(query, self.target, rows)
+            rows, self.superseded_rows = keys.newest(
+                query, self.target, rows, never_null=self._checked_keys()
+            )
         if self._asset.checks:
-            rows = self._publishable(check_rows(query, self._request, self.target, rows, as_of=self._as_of()))
+            sets_aside = self._order.on_quality_failure == "publish_passing_quarantine_failing"
+            rows = self._publishable(
+                check_rows(
+                    query, self._request, self.target, rows, as_of=self._as_of(), sets_aside=sets_aside
+                )
+            )
         self._materializer = Materializer(
             query,
             self.target,
@@ -86,7 +94,8 @@ class Result:
         """`table` in the shape to commit this result to. None if the statement must run again."""
         if self._materializer is None:
             return None
-        reads_itself = self._asset.name in self._request.tables
+        referenced = (check.referenced_table for check in self._asset.checks)
+        reads_itself = self._asset.name in (*self._request.tables, *referenced)
         if (reads_itself or self.is_retyped) and table.content_id != self._basis.content_id:
             return None
         if (self._is_shaped_by_result and self._shaper.result_decides(table)) or (
@@ -131,6 +140,16 @@ class Result:
             columns=self._shaper.settled_columns(table),
             dialect=asset.dialect,
         )
+
+    def _checked_keys(self) -> list[str]:
+        """Those in which a NULL will not be published."""
+        if self._order.on_quality_failure == "publish_all_and_alert":
+            return []
+        checks = (
+            check for check in self._asset.checks if (check.type, check.severity) == ("not_null", "error")
+        )
+        checked = {check.columns[0].lower() for check in checks}
+        return [key for key in self._asset.unique_key if key.lower() in checked]
 
     def _as_of(self) -> datetime:
         """When the rows should be fresh: a partition's are as old at a backfill as they were at its end."""

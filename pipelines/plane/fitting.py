@@ -45,7 +45,7 @@ class Target:
         for alias, column in self.columns.items():
             if column.name.lower() == name.lower():
                 return alias
-        raise TaskFailed("missing_column", f"{self.asset.name} has no column {name}. Add it to the result.")
+        raise TaskFailed("missing_column", f"{self.asset.name} has no column {name}. Name one of its own.")
 
 
 def refuse_repeated_names(names: Sequence[str]) -> None:

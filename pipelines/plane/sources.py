@@ -7,6 +7,7 @@ from pipelines.plane.failures import TaskFailed
 from pipelines.plane.formats import find_table, table_names
 from pipelines.plane.formats.contract import Scan, TableVersion
 from pipelines.plane.orders import BoundValue, Lake, TaskOrder
+from pipelines.spec.conditions import refuse_unless_one_value
 from pipelines.spec.dialects import inspect
 from pipelines.spec.guard import Reference, Statement, StatementRefused
 from pipelines.spec.plans import AssetPlan
@@ -28,6 +29,12 @@ def guard_asset(asset: AssetPlan) -> Statement:
         own,
         *(guard(f"SELECT ({check.sql}\n)", asset.dialect) for check in asset.checks if check.sql),
     ]
+    try:
+        for check in asset.checks:
+            if check.sql:
+                refuse_unless_one_value(check.sql, asset.dialect)
+    except StatementRefused as refusal:
+        raise TaskFailed("sql_refused", f"The check {check.name} cannot be made. {refusal}") from None
     return Statement(
         tables=_each_once(reference for each in statements for reference in each.tables),
         variables=_each_once(reference for each in statements for reference in each.variables),
@@ -42,7 +49,7 @@ def refuse_absent(asset: AssetPlan, table: TableVersion, statement: Statement) -
     if asset.table:
         raise TaskFailed(
             "table_missing",
-            f"{asset.name} is declared but has not been created. Sync the project, then run again.",
+            f"{asset.name} is declared but is not in the lake. `headrace table check {asset.name}` says why.",
         )
     for mention in statement.tables:
         if mention.name == asset.name:

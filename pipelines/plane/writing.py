@@ -24,6 +24,7 @@ from pipelines.plane.orders import Lease, Receipt
 from pipelines.plane.retrying import until_decided
 from pipelines.plane.stopping import StopSignal
 from pipelines.spec.names import quarantine_of
+from pipelines.spec.schema.asset import MAX_TIMEOUT
 
 _DONE = {
     "snapshot": "Replaced {table} with {rows}",
@@ -126,6 +127,10 @@ class Writer:
         before = table.layout.plan if table.layout else None
         for line in evolution.describe_changes(before, result.target.layout.plan):
             self._supervisor.log("info", line)
+        if result.superseded_rows:
+            self._supervisor.log(
+                "info", f"Newer rows of the result supersede {_rows(result.superseded_rows)}."
+            )
         if change.outdated_rows:
             self._supervisor.log(
                 "info", f"The table has newer values than {_rows(change.outdated_rows)}, and keeps them."
@@ -163,7 +168,8 @@ class Writer:
                 joined := compaction.compact(self._catalog, name, self._bench.open_query)
             ):
                 self._supervisor.log("info", f"Compacted {joined} small files of {name}.")
-            self._catalog.remove_retired_files(name, now=time.time())
+            # Only the scheduler's sweep knows that no task is still reading more recent ones.
+            self._catalog.remove_retired_files(name, now=time.time() - MAX_TIMEOUT.total_seconds())
         except Stopped:
             return
         except Exception as error:

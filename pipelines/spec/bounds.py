@@ -3,17 +3,19 @@
 import re
 from datetime import UTC, datetime
 
+from pipelines.spec.column_types import family_of
+
 _NUMBER = re.compile(r"[+-]?([0-9]{1,38}(\.[0-9]{0,38})?|\.[0-9]{1,38})([eE][+-]?[0-9]{1,3})?")
 _DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ].+)?")
 
 
 def read_bound(text: str, column_type: str) -> str:
     """The bound as every engine reads it. Raises ValueError with the remedy."""
-    if column_type.startswith(("integer", "double", "decimal")):
+    if family_of(column_type) == "number":
         if not _NUMBER.fullmatch(text):
             raise ValueError("Write a number, such as 0 or 99.5.")
         return text
-    if column_type.startswith(("date", "timestamp")):
+    if family_of(column_type) == "time":
         try:
             moment = datetime.fromisoformat(text if _DAY.fullmatch(text) else "")
         except ValueError:

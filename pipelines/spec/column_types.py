@@ -75,6 +75,13 @@ _TOKEN = re.compile(rf"{_WORD.pattern}|[0-9]{{1,9}}|\S")
 _CLOSING = {"<": ">", "(": ")"}
 
 
+def family_of(column_type: str) -> str:
+    """Values of one family can be compared with each other."""
+    if column_type.startswith(("integer", "double", "decimal")):
+        return "number"
+    return "time" if column_type.startswith(("date", "timestamp")) else column_type
+
+
 def parse_type(text: str) -> ColumnType:
     """Read a type in its canonical spelling or a usual SQL one. Raises ValueError, saying what to write."""
     tokens = deque(_TOKEN.findall(text))

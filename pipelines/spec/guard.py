@@ -80,7 +80,7 @@ class StatementRefused(Exception):
 def inspect_statement(sql: str) -> Statement:
     """Say what `sql` reads, or raise StatementRefused. Safe to call from any thread."""
     inspection = _Inspection(sql)
-    for node, common_tables in _walk(_parse(sql)):
+    for node, common_tables in _walk(parse(sql)):
         inspection.visit(node, common_tables)
     return inspection.result()
 
@@ -92,7 +92,7 @@ def _parser() -> duckdb.DuckDBPyConnection:
     )
 
 
-def _parse(sql: str) -> Node:
+def parse(sql: str) -> Node:
     _refuse_unless_text(sql)
     with _PARSER_LOCK:
         [(serialized,)] = _parser().execute("SELECT json_serialize_sql(?::VARCHAR)", [sql]).fetchall()

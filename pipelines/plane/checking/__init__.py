@@ -32,16 +32,23 @@ class Verdict:
         return [result for result in self.results if not result.passed and result.severity == "error"]
 
 
-def check_rows(query: Query, request: Request, target: Target, rows: str, *, as_of: datetime) -> Verdict:
+def check_rows(
+    query: Query, request: Request, target: Target, rows: str, *, as_of: datetime, sets_aside: bool
+) -> Verdict:
+    """`sets_aside` says that failing rows will not be published, and so do not count towards the whole."""
     checks = target.asset.checks
     marking, marks = mark_rows(query, request, target, rows)
     marked = query.keep(marking)
     judged = f"SELECT * FROM {marked}" + (
         f" WHERE {DELETED} IS NOT TRUE" if DELETED in target.carried else ""
     )
+    refused = [mark for check, mark in marks.items() if sets_aside and check.severity == "error"]
+    stays = f"NOT ({' OR '.join(refused) or 'false'})"
     measures = {check: f"count(CASE WHEN {mark} THEN 1 END)" for check, mark in marks.items()}
     measures |= {
-        check: freshness.newest(query, target, check, as_of) for check in checks if check.type == "freshness"
+        check: freshness.newest(query, target, check, as_of, stays)
+        for check in checks
+        if check.type == "freshness"
     }
     [(total, *measured)] = query.fetch(
         f"SELECT {', '.join(['count(*)', *measures.values()])} FROM ({judged}) AS judged"
@@ -57,7 +64,9 @@ def check_rows(query: Query, request: Request, target: Target, rows: str, *, as_
         elif check.type == "freshness":
             result = freshness.judge(query, target, check, figures[check], request.existing, as_of)
         else:
-            result = distributions.judge(query, target, check, judged, total, request.existing)
+            result = distributions.judge(
+                query, target, check, f"SELECT * FROM ({judged}) AS judged WHERE {stays}", request.existing
+            )
         results.append(result)
 
     errors = [each for each, result in zip(checks, results, strict=True) if not result.passed]

@@ -7,15 +7,16 @@ from pipelines.plane.failures import TaskFailed
 from pipelines.plane.fitting import Target
 from pipelines.plane.formats.contract import Scan
 from pipelines.plane.orders import CheckResult
+from pipelines.spec.column_types import family_of
 from pipelines.spec.durations import spell_duration
 from pipelines.spec.plans import CheckPlan
 
 
-def newest(query: Query, target: Target, check: CheckPlan, as_of: datetime) -> str:
+def newest(query: Query, target: Target, check: CheckPlan, as_of: datetime, where: str = "true") -> str:
     """An aggregate: the newest time as text in UTC, held within the years that Python can read."""
     alias = target.alias(check.columns[0])
     column = target.columns[alias]
-    if not column.type.startswith(("date", "timestamp")):
+    if family_of(column.type) != "time":
         message = f"The check {check.name} needs a date or a timestamp, and {column.name} is {column.type}."
         raise TaskFailed("bad_value", f"{message} Cast it in the SQL.")
     kind = query.type_name("timestamp")
@@ -23,7 +24,7 @@ def newest(query: Query, target: Target, check: CheckPlan, as_of: datetime) -> s
         f"CAST({each} AS {kind})" for each in (alias, "'1000-01-01'", f"'{_in_utc(as_of)}'")
     )
     held = f"CASE WHEN {moment} > {last} THEN {last} WHEN {moment} < {first} THEN {first} ELSE {moment} END"
-    return f"CAST(max({held}) AS STRING)"
+    return f"CAST(max(CASE WHEN {where} THEN {held} END) AS STRING)"
 
 
 def judge(
@@ -31,7 +32,7 @@ def judge(
 ) -> CheckResult:
     assert check.max_age
     whose = "The newest row"
-    if found is None and existing and not target.replaces_all and not target.partition:
+    if found is None and existing and not existing.is_empty and target.asset.materialization != "snapshot":
         # An incremental write that brings nothing new is stale only if its table is.
         alias = target.alias(check.columns[0])
         stored = query.stored(existing, {alias: target.columns[alias]})

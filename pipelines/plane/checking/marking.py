@@ -1,12 +1,16 @@
 """The checks that blame rows, each as a true-or-false column beside them."""
 
+import uuid
+
 from pipelines.plane.engines.contract import Query, Request
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.fitting import DELETED, Target
 from pipelines.spec.bounds import read_bound
+from pipelines.spec.column_types import DecimalType, family_of, parse_type
 from pipelines.spec.plans import CheckPlan
 
 _OF_THE_WHOLE = ("freshness", "distribution_stability")
+_UNNAMEABLE = f"deleted_{uuid.uuid4().hex}"  # stands beside the user's own names
 
 
 def mark_rows(query: Query, request: Request, target: Target, rows: str) -> tuple[str, dict[CheckPlan, str]]:
@@ -21,8 +25,7 @@ def mark_rows(query: Query, request: Request, target: Target, rows: str) -> tupl
     conditions, joins = {}, ""
     for check, mark in marks.items():
         if check.type == "referential_integrity":
-            value = target.alias(check.columns[0])
-            known = _known_values(query, request, target, check, f"({rows}) AS own WHERE {is_judged}")
+            value, known = _known_values(query, request, target, check, f"({rows}) AS own WHERE {is_judged}")
             joins += f" LEFT JOIN ({known}) AS for_{mark} ON {value} = for_{mark}.known"
             conditions[mark] = f"{value} IS NOT NULL AND for_{mark}.known IS NULL"
         else:
@@ -47,7 +50,7 @@ def _violation(query: Query, target: Target, check: CheckPlan, mark: str, is_jud
 
 def _out_of_range(query: Query, check: CheckPlan, value: str, column_type: str) -> str:
     violations = [f"isnan({value})"] if column_type == "double" else []
-    is_moment = column_type.startswith(("date", "timestamp"))
+    is_moment = family_of(column_type) == "time"
     kind = query.type_name("timestamp" if is_moment else column_type)
     for beyond, text in (("<", check.min), (">", check.max)):
         if text is None:
@@ -64,24 +67,48 @@ def _out_of_range(query: Query, check: CheckPlan, value: str, column_type: str) 
     return " OR ".join(violations)
 
 
-def _known_values(query: Query, request: Request, target: Target, check: CheckPlan, own_rows: str) -> str:
-    if check.referenced_table != target.asset.name:
-        scan, parts = request.tables[check.referenced_table], []
-    else:
+def _known_values(
+    query: Query, request: Request, target: Target, check: CheckPlan, own_rows: str
+) -> tuple[str, str]:
+    """The row's value, and a SELECT of those that it may have. Each is there once, so a join adds no row."""
+    alias, sources, types = target.alias(check.columns[0]), [], []
+    scan = request.tables.get(check.referenced_table)
+    if check.referenced_table == target.asset.name:
         # A row may refer to another that arrives with it, and not to one that it replaces.
-        parts = [f"SELECT {target.alias(check.referenced_column)} AS known FROM {own_rows}"]
-        if request.existing is None or target.replaces_all:
-            return f"SELECT DISTINCT known FROM ({parts[0]}) AS referenced"
-        scan = request.existing
-    column = scan.layout.plan.column(check.referenced_column)
-    if column is None:
+        referenced = target.alias(check.referenced_column)
+        sources, types = [f"SELECT {referenced} AS known FROM {own_rows}"], [target.columns[referenced].type]
+        has_rows = request.existing and not request.existing.is_empty
+        scan = request.existing if has_rows and not target.replaces_all else None
+    if scan:
+        column = scan.layout.plan.column(check.referenced_column)
+        if column is None:
+            raise TaskFailed(
+                "missing_column",
+                f"{check.referenced_table} has no column {check.referenced_column}, "
+                f"which the check {check.name} refers to.",
+            )
+        sources.append(query.stored(scan, {"known": column}))
+        types.append(column.type)
+    kind = query.type_name(_holding_all([target.columns[alias].type, *types], check))
+    known = (
+        f"SELECT DISTINCT CAST(known AS {kind}) AS known FROM ({' UNION ALL '.join(sources)}) AS referenced"
+    )
+    return f"CAST({alias} AS {kind})", known
+
+
+def _holding_all(types: list[str], check: CheckPlan) -> str:
+    if len(set(types)) == 1:
+        return types[0]
+    if len(set(map(family_of, types))) > 1:
         raise TaskFailed(
-            "missing_column",
-            f"{check.referenced_table} has no column {check.referenced_column}, "
-            f"which the check {check.name} refers to.",
+            "bad_value",
+            f"The check {check.name} compares {check.columns[0]}, which is {types[0]}, with "
+            f"{check.referenced_table}.{check.referenced_column}, which is {types[-1]}. Cast one in its SQL.",
         )
-    parts.append(query.stored(scan, {"known": column}))
-    return f"SELECT DISTINCT known FROM ({' UNION ALL '.join(parts)}) AS referenced"
+    if family_of(types[0]) == "time":
+        return "timestamp"
+    scales = [kind.scale for kind in map(parse_type, types) if isinstance(kind, DecimalType)]
+    return "double" if "double" in types else str(DecimalType(38, max(scales)))
 
 
 def _with_expressions(query: Query, target: Target, rows: str, marks: dict[CheckPlan, str]) -> str:
@@ -91,7 +118,7 @@ def _with_expressions(query: Query, target: Target, rows: str, marks: dict[Check
         return rows
     columns = target.columns
     names = {
-        alias: query.identifier(columns[alias].name) if alias in columns else "headrace_deleted"
+        alias: query.identifier(columns[alias].name) if alias in columns else _UNNAMEABLE
         for alias in target.carried
     }
     named = (

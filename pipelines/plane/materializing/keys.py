@@ -1,25 +1,33 @@
 """One row for each key."""
 
+from collections.abc import Sequence
+
 from pipelines.plane.engines.contract import Query
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.fitting import Target, as_text
 
 
-def newest(query: Query, target: Target, rows: str) -> str:
-    """For each key, the rows that are last by orderBy. Several are left only if they differ."""
-    carried, columns = ", ".join(target.carried), target.columns
-    time = target.alias(target.asset.order_by)
+def newest(query: Query, target: Target, rows: str, *, never_null: Sequence[str]) -> tuple[str, int]:
+    """For each key, the rows that are last by orderBy, and how many others there were.
+
+    Several are left only if they differ. A NULL in one of the `never_null` keys is no key at all, and such
+    rows are all left for their check to find.
+    """
+    columns, time = target.columns, target.alias(target.asset.order_by)
     order = f"PARTITION BY {', '.join(target.keys)} ORDER BY {time} DESC NULLS LAST"
     whole_row = ", ".join(
         query.comparable(alias, columns[alias].type) if alias in columns else alias
         for alias in target.carried
     )
-    ranked = f"SELECT *, rank() OVER ({order}) AS age FROM ({rows}) AS fitted"
+    ranked = query.keep(f"SELECT *, rank() OVER ({order}) AS age FROM ({rows}) AS fitted")
+    keyless = " OR ".join(f"{target.alias(name)} IS NULL" for name in never_null) or "false"
     numbered = (
         f"SELECT *, row_number() OVER (PARTITION BY {whole_row} ORDER BY age) AS repeat_number "
-        f"FROM ({ranked}) AS ranked WHERE age = 1"
+        f"FROM {ranked} WHERE age = 1 OR {keyless}"
     )
-    return f"SELECT {carried} FROM ({numbered}) AS numbered WHERE repeat_number = 1"
+    [(superseded,)] = query.fetch(f"SELECT count(*) FROM {ranked} WHERE NOT (age = 1 OR {keyless})")
+    carried = ", ".join(target.carried)
+    return f"SELECT {carried} FROM ({numbered}) AS numbered WHERE repeat_number = 1 OR {keyless}", superseded
 
 
 def refuse_duplicates(query: Query, target: Target, incoming: str) -> None:

@@ -6,15 +6,22 @@ from pipelines.plane.engines.contract import Query
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.fitting import VALIDITY, Target
 from pipelines.plane.materializing.rewriting import Change, Rewrite
+from pipelines.spec.column_types import family_of
 
 
 def dated(query: Query, target: Target, rows: str, run_started_at: datetime) -> str:
     """The result as current versions."""
+    if not all(map(target.layout.plan.column, VALIDITY)):
+        raise TaskFailed(
+            "missing_column",
+            f"{target.asset.name} was not made by an scd2, and has no valid_from and valid_to. Declare the "
+            f"table with them, or start again with `headrace table reset {target.asset.name}`.",
+        )
     valid_from, order_by = target.alias("valid_from"), target.asset.order_by
     kind = query.type_name(target.columns[valid_from].type)
     if order_by:
         order = target.alias(order_by)
-        if not target.columns[order].type.startswith(("date", "timestamp")):
+        if family_of(target.columns[order].type) != "time":
             raise TaskFailed(
                 "bad_value",
                 f"An scd2's orderBy dates each version, and {order_by} is {target.columns[order].type}. "
@@ -46,9 +53,10 @@ def add_versions(rewrite: Rewrite, incoming: str) -> Change:
         f"SELECT incoming.* FROM {incoming} AS incoming ANTI JOIN {current} AS existing "
         f"ON {same_key} AND ({is_outdated} OR {is_known})"
     )
+    until = f"CAST(incoming.{valid_from} AS {query.type_name(target.columns[valid_to].type)})"
     # Other values for the very instant at which a version began correct it, and close nothing.
     closed = (
-        f"SELECT {_listed(target, 'existing', {valid_to: f'incoming.{valid_from}'})} "
+        f"SELECT {_listed(target, 'existing', {valid_to: until})} "
         f"FROM {current} AS existing JOIN {winners} AS incoming ON {same_key} "
         f"WHERE NOT {same_values} AND existing.{valid_from} IS DISTINCT FROM incoming.{valid_from}"
     )

@@ -126,6 +126,13 @@ def _check_write(asset: Asset, pipeline: PipelineScope) -> None:
                 asset.name, column, ("timestamptz", "timestamp"), asset.at("materialization"), project
             )
     table = project.tables.get(asset.name)
+    valid_to = table.column("valid_to") if table else None
+    if word == "scd2" and (asset.order_by.lower() == "valid_to" or (valid_to and valid_to.required)):
+        message = "valid_to is NULL in each current version, so it can be neither required nor the orderBy."
+        place = asset.at("orderBy" if asset.order_by.lower() == "valid_to" else "materialization")
+        report.error(place, "column-unsuitable", message, "Leave valid_to optional, and to Headrace.")
+    if asset.python_file and not (asset.code and asset.code.retry_safe):
+        refuse_keys(asset, ("retries",), "on a Python step that is not retrySafe", report)
     if word == "partition_overwrite" and (project.is_quick_start or (table and not table.partition_by)):
         message = f"{asset.name} has no partitions to overwrite."
         report.error(

@@ -3,7 +3,10 @@
 from itertools import count
 
 from pipelines.spec.bounds import read_bound
+from pipelines.spec.column_types import family_of
+from pipelines.spec.conditions import refuse_unless_one_value
 from pipelines.spec.findings import Place
+from pipelines.spec.guard import StatementRefused
 from pipelines.spec.parameters import read_value
 from pipelines.spec.plans import CheckPlan
 from pipelines.spec.rules.expressions import check_expression
@@ -48,7 +51,7 @@ def compile_checks(asset: Asset, pipeline: PipelineScope) -> tuple[tuple[CheckPl
             case "freshness":
                 check_column_type(asset.name, check.column, TIME_TYPES, check.at("column"), project)
             case "referential_integrity" if check.references:
-                _check_reference(check, project)
+                _check_reference(asset.name, check, project)
                 reads[plan.referenced_table] = check.at("references")
             case "expression":
                 reads |= _check_condition(check, asset.dialect, pipeline)
@@ -74,6 +77,10 @@ def _check_condition(check: Check, dialect: str, pipeline: PipelineScope) -> dic
     if statement is None:
         return {}
     place = check.at("sql")
+    try:
+        refuse_unless_one_value(check.sql, dialect)
+    except StatementRefused as refusal:
+        pipeline.report.error(place, refusal.rule, refusal.message, refusal.remedy)
     for variable in statement.variables:
         check_variable(variable.name, place, pipeline)
     for file in statement.files:
@@ -107,7 +114,7 @@ def _check_range(table: str, check: Check, project: ProjectScope) -> None:
             )
 
 
-def _check_reference(check: Check, project: ProjectScope) -> None:
+def _check_reference(own_table: str, check: Check, project: ProjectScope) -> None:
     table, _, column = check.references.rpartition(".")
     place = check.at("references")
     if "." not in table or not column:
@@ -117,4 +124,8 @@ def _check_reference(check: Check, project: ProjectScope) -> None:
         )
         return
     project.check_table(table, place)
-    project.column_type(table, column, place)
+    theirs = project.column_type(table, column, place)
+    own = project.tables[own_table].column(check.column) if own_table in project.tables else None
+    if own and theirs and family_of(own.type) != family_of(theirs):
+        message = f"{check.column} is {own.type}, and {check.references} is {theirs}."
+        project.report.error(place, "column-unsuitable", message, "Give them the same type.")

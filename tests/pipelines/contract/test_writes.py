@@ -85,11 +85,11 @@ def test_an_scd2_key_changes_twice_and_a_row_arrives_again(shop):
 
 
 def test_an_scd2_with_no_order_dates_versions_by_the_runs_start_and_compares_nested_values(shop):
-    for hour, second in [(1, "a"), (2, "b")]:
-        sql = f"SELECT 1 AS id, MAP {{'k': ['a']}} AS m UNION ALL SELECT 2, MAP {{'k': ['{second}']}}"
+    for hour, first, second in [(1, "'j': ['a'], 'k': ['a']", "a"), (2, "'k': ['a'], 'j': ['a']", "b")]:
+        sql = f"SELECT 1 AS id, MAP {{{first}}} AS m UNION ALL SELECT 2, MAP {{'k': ['{second}']}}"
         shop.write(sql, "scd2", key=("id",), run_started_at=at(hour))
     assert shop.rows() == [
-        (1, {"k": ["a"]}, at(1), None),
+        (1, {"j": ["a"], "k": ["a"]}, at(1), None),
         (2, {"k": ["a"]}, at(1), at(2)),
         (2, {"k": ["b"]}, at(2), None),
     ]

@@ -47,6 +47,7 @@ def test_which_rows_a_check_blames(shop, values, check, failing):
     ("check", "error_class", "words"),
     [
         (checks("not_null", "absent"), "missing_column", "absent, which the check c reads"),
+        (checks("expression", "", sql="unnest([n, n]) > 0"), "sql_refused", "several rows of one"),
         (checks("range", min="soon"), "bad_value", "Write a number"),
         (checks("freshness", max_age=timedelta(1)), "bad_value", "needs a date"),
         (checks("expression", "", sql="getenv('HOME') = ''"), "sql_refused", "getenv"),
@@ -61,6 +62,31 @@ def test_the_rows_that_were_checked_are_the_rows_that_are_published(shop):
     outcome = shop.write("SELECT random() - 0.5 AS n FROM range(2000)", asset=POSITIVE, **QUARANTINE)
     assert min(shop.rows())[0] > 0 >= max(quarantined(shop))[0]
     assert len(quarantined(shop)) == outcome.checks[0].figure == 2000 - len(shop.rows())
+
+
+def test_a_reference_never_repeats_a_row_or_matches_by_a_cast(shop):
+    shop.write("FROM (VALUES ('1', 1.0), ('01', 1.4), ('2', 2.5)) AS t(code, n)", name="gold.codes")
+
+    def referring_to(column):
+        check = checks("referential_integrity", referenced_table="gold.codes", referenced_column=column)
+        return shop.attempt("SELECT unnest([1, 3]) AS n", asset=check, **QUARANTINE)
+
+    assert "which is integer, with gold.codes.code, which is string" in referring_to("code").message
+    referring_to("n")
+    assert (shop.rows(), quarantined(shop)) == ([(1,)], [(3,)])
+
+
+def test_rows_with_no_key_are_all_quarantined_and_superseded_ones_are_counted(shop):
+    sql = "SELECT unnest([NULL, NULL, NULL, 7, 7]) AS n, unnest([1, 1, 2, 3, 4]) AS seen"
+    shop.write(sql, "merge", key=("n",), asset={**checks("not_null"), "order_by": "seen"}, **QUARANTINE)
+    assert (shop.rows(), len(quarantined(shop))) == ([(7, 4)], 3)
+    assert "Newer rows of the result supersede 1 row." in shop.logged
+
+
+def test_a_quarantined_row_does_not_make_a_result_fresh(shop):
+    both = {"checks": [*POSITIVE["checks"], *checks("freshness", "seen", max_age=timedelta(1))["checks"]]}
+    sql = "SELECT -1 AS n, now() AS seen UNION ALL SELECT 1, TIMESTAMPTZ '2020-01-01'"
+    assert shop.attempt(sql, asset=both, **QUARANTINE).error_class == "check_failed"
 
 
 def test_a_row_that_deletes_its_key_is_not_judged(shop):
@@ -88,11 +114,28 @@ def test_a_partition_is_fresh_as_of_its_end(shop):
     assert outcome.checks[0].figure == 3600
 
 
-@pytest.mark.parametrize(("now", "passes"), [("5", True), ("1", False), ("100", False), ("NULL::INT", False)])
+@pytest.mark.parametrize(
+    ("now", "passes"), [("5", True), ("1", False), ("100", False), ("NULL::INT", False), ("'5'", False)]
+)
 def test_a_constant_column_that_moves_either_way_has_shifted(shop, now, passes):
     stable = checks("distribution_stability", max_shift=0.25)
     assert shop.write("SELECT 5 AS n FROM range(50)", asset=stable).checks[0].figure is None
     assert shop.attempt(f"SELECT {now} AS n FROM range(9)", asset=stable).checks[0].passed == passes
+
+
+def test_an_empty_result_has_shifted_only_if_it_would_empty_a_partition(shop):
+    shop.write("SELECT 'EU' AS n")
+    passed = [
+        shop.attempt(
+            "SELECT 'EU' AS n WHERE false",
+            asset=checks("distribution_stability", max_shift=1),
+            partition=PartitionOrder(key=key, column="n"),
+        )
+        .checks[0]
+        .passed
+        for key in ("EU", "US")
+    ]
+    assert passed == [False, True]
 
 
 def test_quarantined_rows_do_not_show_unless_the_commit_lands(shop):

@@ -64,3 +64,21 @@ def test_only_old_files_that_no_commit_names_are_removed(shop):
     lakehouse.remove_unneeded_files(shop.lake, "gold.t", now=time.time() + DAY, older_than=0)
     assert len(shop.data_files()) == 11
     assert shop.rows() == [(11,)]
+
+
+@pytest.mark.parametrize("how", ["registered twice", "renamed"])
+def test_a_folder_that_two_tables_share_is_not_swept(shop, how):
+    shop.write("SELECT 0 AS n")
+    table = shop.outside()
+    if how == "renamed":
+        table.catalog.rename_table("gold.t", "gold.backup")
+    else:
+        table.catalog.register_table("gold.backup", table.metadata_location)
+    for n in range(12):
+        shop.write(f"SELECT {n} AS n")
+
+    later = time.time() + 9 * DAY
+    for name in ("gold.backup", "gold.t"):
+        lakehouse.remove_unneeded_files(shop.lake, name, now=later, older_than=later)
+
+    assert (shop.rows("gold.backup"), shop.rows()) == ([(0,)], [(11,)])

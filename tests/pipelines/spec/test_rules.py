@@ -94,6 +94,9 @@ BROKEN = {
         table() | here(f"partitions: {{{DAILY}, column: x}}"),
     ],
     "column-unsuitable": [
+        table()
+        | on_asset("checks: [{type: referential_integrity, column: id, references: gold.orders.day}]"),
+        asset("materialization: scd2\nuniqueKey: [id]\norderBy: valid_to # here"),
         table("partitionBy: [hour(day)] # here"),
         table("sortBy: [tags] # here"),
         table() | here(f"partitions: {{{DAILY}, column: id}}"),
@@ -151,6 +154,10 @@ BROKEN = {
     "sql-not-portable": [
         asset("sql: SELECT hash(1) AS id # here", "routing: {format: iceberg, engine: spark}")
     ],
+    "check-expression": [
+        on_asset(f'checks: [{{type: expression, sql: "{sql}"}}]')
+        for sql in ("unnest(tags) <> ''", "COLUMNS(*) IS NOT NULL", "id > 0), (id < 5")
+    ],
     "engine-not-permitted": [
         here("routing: {format: hudi, engine: duckdb}"),
         here("routing: {format: ducklake, engine: spark}"),
@@ -168,6 +175,7 @@ BROKEN = {
         on_asset("uniqueKey: [id]"),
         on_asset("orderBy: id"),
         on_asset("deleteColumn: gone"),
+        asset("pythonFile: python/a.py\nmaterialization: append\nretries: {maxAttempts: 2} # here") | SCRIPT,
         on_asset("code: {retrySafe: true}"),
         on_asset("checks: [{type: not_null, column: id, max: 1}]"),
         parameter("type: integer, pattern: a"),

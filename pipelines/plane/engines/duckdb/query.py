@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import uuid
 from functools import partial
 from typing import Any
 
@@ -26,7 +27,7 @@ from pipelines.spec.dialects import to_duckdb
 from pipelines.spec.guard import StatementRefused
 from pipelines.spec.plans import Column
 
-_FILE_COLUMN = "headrace file"
+_FILE_COLUMN = f"file_{uuid.uuid4().hex}"  # stands beside the user's own names
 _VARIABLE_TYPES: dict[VariableType, str] = {
     "string": "VARCHAR",
     "enum": "VARCHAR",
@@ -143,7 +144,7 @@ class DuckDBQuery:
         return spelling.type_name(parse_type(column_type))
 
     def comparable(self, value: str, column_type: str) -> str:
-        return value
+        return spelling.comparable(value, parse_type(column_type))
 
     def failure(self, error_class: str, message_sql: str) -> str:
         return raise_in_sql(error_class, message_sql)

@@ -47,3 +47,20 @@ def field_ids(ids: Mapping[str, FieldId], own: int | None = None) -> str:
             f"{literal(name)}: {field_ids(each.parts, each.number) if each.parts else each.number}"
         )
     return "{" + ", ".join(entries) + "}"
+
+
+def comparable(value: str, kind: ColumnType, depth: int = 0) -> str:
+    """To DuckDB two maps differ if their entries are in another order."""
+    item = f"item_{depth}"
+    match kind:
+        case ListType(element) if "map<" in str(kind):
+            return f"list_transform({value}, lambda {item}: {comparable(item, element, depth + 1)})"
+        case MapType(key, held):
+            entry = comparable(item, StructType((("key", key), ("value", held))), depth + 1)
+            return f"list_sort(list_transform(map_entries({value}), lambda {item}: {entry}))"
+        case StructType(fields) if "map<" in str(kind):
+            parts = (
+                comparable(f"struct_extract({value}, {literal(name)})", part, depth) for name, part in fields
+            )
+            return f"CASE WHEN {value} IS NOT NULL THEN row({', '.join(parts)}) END"
+    return value

@@ -38,6 +38,7 @@ _NEXT_FENCE = sql.text(
 )
 
 _NAMES = sql.text("SELECT table_namespace, table_name FROM iceberg_tables WHERE catalog_name = :catalog")
+_INTO = sql.text("SELECT count(*) FROM iceberg_tables WHERE substr(metadata_location, 1, :length) = :prefix")
 _PREVIOUS = "coalesce(previous_metadata_location, '')"
 _AS_READ = f"{_THIS_TABLE} AND metadata_location = :old AND {_PREVIOUS} = :previous"
 _READ = sql.text(f"SELECT metadata_location, {_PREVIOUS} FROM iceberg_tables WHERE {_THIS_TABLE}")
@@ -74,6 +75,11 @@ class Pointers:
         with _busy_if_unanswered(), self._catalog().engine.connect() as connection:
             rows = connection.execute(_NAMES, {"catalog": self._lake.catalog_name})
             return sorted(f"{namespace}.{name}" for namespace, name in rows)
+
+    def count_into(self, location: str) -> int:
+        """The tables, of any catalog in this database, whose metadata is in that folder."""
+        with _busy_if_unanswered(), self._catalog().engine.connect() as connection:
+            return int(connection.scalar(_INTO, {"prefix": f"{location}/", "length": len(location) + 1}))
 
     def read(self, table_name: str) -> Pointer:
         key = self._key(table_name)

@@ -66,17 +66,29 @@ class IcebergCatalog:
         if not retirement.has_due_notes(self.storage, self.location(name), now):
             return 0
         metadata = self.load(name).metadata
-        return retirement.sweep(self.storage, self.io, metadata, now) if metadata else 0
+        if metadata is None or not self._owns_its_folder(name, metadata):
+            return 0
+        return retirement.sweep(self.storage, self.io, metadata, now)
 
     def remove_orphan_files(self, name: str, *, older_than: float) -> int:
         table = self.load(name)
         if table.metadata is None or table.pointer.metadata_url is None:
+            return 0
+        if not self._owns_its_folder(name, table.metadata):
             return 0
         orphans = orphan_files(self.storage, self.io, table.metadata, table.pointer.metadata_url, older_than)
         if orphans:
             table.fence()
             self.storage.delete(orphans)
         return len(orphans)
+
+    def _owns_its_folder(self, name: str, metadata: TableMetadata) -> bool:
+        """A table that was renamed, registered twice or copied shares files that another may still need."""
+        return (
+            metadata.location == self.location(name)
+            and metadata.properties.get("gc.enabled", "true").lower() != "false"
+            and self.pointers.count_into(metadata.location) == 1
+        )
 
     def _damaged(self, name: str) -> Pointer:
         pointer = self.pointers.read(name)
