@@ -1,9 +1,9 @@
 """What the frame around every page needs to know."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from urllib.parse import urljoin
 
 from django.urls import reverse
 
@@ -19,28 +19,25 @@ class Section:
     label: str
     icon: str
     route: str
-    also: tuple[str, ...] = ()  # the routes of the pages below it
+    also: tuple[str, ...] = ()  # where else its pages are, apart from under its own address
     in_environment: bool = True
-    needs: Permission | None = None  # in any project; without it the menu leaves the section out
+    needs: Permission | None = (
+        None  # in the page's project, or else in any; without it the menu leaves the section out
+    )
+    on_tab_bar: bool = False  # a phone has room for four, and keeps the rest under More
 
 
-ADMIN = Section("Admin", "settings", "admin", in_environment=False, needs=Permission.MANAGE)
 SECTIONS = (
-    Section(
-        "Pipelines",
-        "workflow",
-        "pipelines",
-        (
-            *("pipeline", "pipeline-files", "pipeline-file", "pipeline-design", "pipeline-spec", "start"),
-            *("pipeline-schedule", "pipeline-partitions", "new-backfill", "backfill"),
-            *("pipeline-triggers", "new-endpoint", "rotate-endpoint", "delete-endpoint"),
-        ),
-    ),
-    Section("Runs", "list-video", "runs", ("run", "repair")),
-    Section("Tables", "table-2", "tables", ("table",)),
-    Section("Holds", "circle-pause", "holds", ("hold", "place-hold"), in_environment=False),
+    Section("Overview", "layout-dashboard", "overview", on_tab_bar=True),
+    Section("Pipelines", "workflow", "pipelines", ("/backfills/",), on_tab_bar=True),
+    Section("Runs", "list-video", "runs", ("/runs/",), on_tab_bar=True),
+    Section("Logs", "text-search", "log-search"),
+    Section("Tables", "table-2", "tables"),
+    Section("Lineage", "waypoints", "lineage"),
+    Section("Holds", "circle-pause", "holds", ("hold/",), in_environment=False, on_tab_bar=True),
+    Section("Alerts", "bell", "incidents", in_environment=False),
     Section("Revisions", "git-commit-horizontal", "revisions"),
-    ADMIN,
+    Section("Admin", "settings", "admin", in_environment=False, needs=Permission.MANAGE),
 )
 
 
@@ -65,24 +62,39 @@ class Frame:
 
     @cached_property
     def section(self) -> Section | None:
-        if self.request.path.startswith(reverse(ADMIN.route)):
-            return ADMIN
-        route = self.request.resolver_match and self.request.resolver_match.url_name
-        return next((section for section in SECTIONS if route in (section.route, *section.also)), None)
+        home = environment_url("environment", self.environment) if self.environment else "/"
+        for section, address in self.menu:
+            if self.request.path.startswith((address, *(urljoin(home, other) for other in section.also))):
+                return section
+        return None
 
-    def menu(self) -> Iterator[tuple[Section, str]]:
-        for section in SECTIONS:
-            if section.needs and not self.request.actor.can_somewhere(section.needs):
-                continue
-            if not section.in_environment:
-                yield section, reverse(section.route)
-            elif self.environment:
-                yield section, environment_url(section.route, self.environment)
+    @cached_property
+    def menu(self) -> list[tuple[Section, str]]:
+        return [
+            (section, address)
+            for section in SECTIONS
+            if (address := self._address_of(section, self.environment))
+        ]
+
+    def _address_of(self, section: Section, environment: Environment | None) -> str:
+        """Empty if there is no such page for this person."""
+        actor, needs = self.request.actor, section.needs
+        if not section.in_environment:
+            return reverse(section.route) if not needs or actor.can_somewhere(needs) else ""
+        if environment and (not needs or actor.can(needs, environment.project)):
+            return environment_url(section.route, environment)
+        return ""
 
     def switcher(self) -> list[tuple[Environment, str]]:
         """Each environment, with the address of this same section in it."""
-        route = self.section.route if self.section and self.section.in_environment else "pipelines"
-        return [(environment, environment_url(route, environment)) for environment in self.environments]
+        section = self.section if self.section and self.section.in_environment else SECTIONS[0]
+        return [
+            (
+                environment,
+                self._address_of(section, environment) or self._address_of(SECTIONS[0], environment),
+            )
+            for environment in self.environments
+        ]
 
     @cached_property
     def can(self) -> dict[str, bool]:

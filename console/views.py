@@ -11,13 +11,13 @@ from console.pages import PageRequest, enter_environment, environment_url, rende
 @require_safe
 def home(request: PageRequest) -> HttpResponse:
     if environment := Frame(request).environment:
-        return redirect(environment_url("pipelines", environment))
+        return redirect(environment_url("overview", environment))
     return render_page(request, "frame/welcome.html", {})
 
 
 @require_safe
 def environment_home(request: PageRequest, slug: str, environment_name: str) -> HttpResponse:
-    return redirect(environment_url("pipelines", enter_environment(request, slug, environment_name)))
+    return redirect(environment_url("overview", enter_environment(request, slug, environment_name)))
 
 
 @require_safe

@@ -1,5 +1,6 @@
 import uuid
 from datetime import timedelta
+from functools import cache
 from typing import Any
 
 from django.db import models
@@ -30,6 +31,18 @@ class Queue(models.TextChoices):
     SQL = "sql"
     FUNCTION = "function"
     POD = "pod"
+
+
+def run_url(run_id: uuid.UUID) -> str:
+    """A page may link to hundreds of runs, and reversing a route for each would take most of its time."""
+    before, _, after = _address_of_any_run()
+    return f"{before}{run_id}{after}"
+
+
+@cache
+def _address_of_any_run() -> tuple[str, str, str]:
+    placeholder = str(uuid.UUID(int=0))
+    return reverse("run", args=[placeholder]).partition(placeholder)
 
 
 class Run(models.Model):
@@ -85,14 +98,17 @@ class Run(models.Model):
             models.Index(fields=["project", "created_at", "id"]),
             models.Index(fields=["environment", "created_at", "id"]),
             models.Index(fields=["pipeline", "created_at", "id"]),
-            models.Index(fields=["status", "pipeline"]),
+            models.Index(fields=["environment", "status", "created_at", "id"]),
+            models.Index(fields=["environment", "trigger_kind", "created_at", "id"], name="runs_by_trigger"),
+            models.Index(fields=["environment", "principal", "created_at", "id"], name="runs_by_principal"),
+            models.Index(fields=["status", "pipeline", "finished_at"]),
         ]
 
     def __str__(self) -> str:
         return f"{self.pipeline.name} #{self.number}"
 
     def get_absolute_url(self) -> str:
-        return reverse("run", args=[self.pk])
+        return run_url(self.pk)
 
     @property
     def plan(self) -> PipelinePlan:
@@ -116,6 +132,11 @@ class Run(models.Model):
     @property
     def can_be_cancelled(self) -> bool:
         return not self.is_finished and self.status != RunStatus.CANCELLING
+
+    @property
+    def ended_short(self) -> bool:
+        """Whether it failed, timed out or was cancelled."""
+        return self.is_finished and self.status != RunStatus.SUCCEEDED
 
     @property
     def is_stopping(self) -> bool:
@@ -226,6 +247,7 @@ class CheckResult(models.Model):
 
     class Meta:
         ordering = ["pk"]  # as declared
+        indexes = [models.Index(fields=["attempt"], condition=Q(passed=False), name="failing_checks")]
 
     def __str__(self) -> str:
         return self.name
@@ -242,6 +264,7 @@ class PartitionResult(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["pipeline", "key"], name="one_result_per_partition")]
+        indexes = [models.Index(fields=["status", "pipeline"])]
 
     def __str__(self) -> str:
         return self.key

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from statistics import median
+from typing import NamedTuple
+from uuid import UUID
 
 from django.db.models import Count, OuterRef, Q, Subquery
 
 from pipelines.models import Pipeline
-from runs.models import Run
-from runs.states import RunStatus
+from runs.models import Run, run_url
+from runs.states import FINISHED, RunStatus
 
 _STRIP_LENGTH = 10
 _RUNS_FOR_MEDIAN = 20
@@ -18,20 +20,39 @@ _SUCCESS_PERIOD = timedelta(days=30)
 _VERDICTS = (RunStatus.SUCCEEDED, RunStatus.FAILED, RunStatus.TIMED_OUT)
 
 
+class RecentRun(NamedTuple):
+    """A page has a thousand of these, which as models would take most of its time."""
+
+    number: int
+    pk: UUID
+    pipeline_id: int
+    status: str
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    def get_absolute_url(self) -> str:
+        return run_url(self.pk)
+
+    @property
+    def duration(self) -> timedelta | None:
+        return self.finished_at - self.started_at if self.started_at and self.finished_at else None
+
+
 @dataclass
 class TrackRecord:
     pipeline: Pipeline
-    recent: list[Run] = field(default_factory=list)  # oldest first
+    recent: list[RecentRun] = field(default_factory=list)  # oldest first
     succeeded: int = 0
     judged: int = 0
     finished: int = 0  # those judged and those cancelled
 
     @property
-    def last_run(self) -> Run | None:
+    def last_run(self) -> RecentRun | None:
         return self.recent[-1] if self.recent else None
 
     @property
-    def strip(self) -> list[Run | None]:
+    def strip(self) -> list[RecentRun | None]:
         """The last ten runs, with None in the places of those that it has not had."""
         return [*[None] * _STRIP_LENGTH, *self.recent][-_STRIP_LENGTH:]
 
@@ -48,29 +69,26 @@ class TrackRecord:
 
 
 def track_records(pipelines: Sequence[Pipeline], *, now: datetime) -> list[TrackRecord]:
-    """For a page of pipelines: the condition that finds their runs has a term for each."""
+    records = recent_runs(pipelines)
+    with_runs = [pk for pk, record in records.items() if record.recent]
+    # These are the three columns of one index, so no run's row is read.
+    in_period = Run.objects.filter(
+        status__in=FINISHED, pipeline__in=with_runs, finished_at__gte=now - _SUCCESS_PERIOD
+    )
+    for status, pk, count in in_period.values_list("status", "pipeline").annotate(Count("status")):
+        records[pk].finished += count
+        records[pk].judged += count * (status in _VERDICTS)
+        records[pk].succeeded += count * (status == RunStatus.SUCCEEDED)
+    return list(records.values())
+
+
+def recent_runs(pipelines: Sequence[Pipeline]) -> dict[int, TrackRecord]:
+    """Without the counts. For a page of pipelines: the condition that finds their runs has a term for each."""
     records = {pipeline.pk: TrackRecord(pipeline) for pipeline in pipelines}
     newest = Run.objects.filter(pipeline=OuterRef("pk")).order_by("-number").values("number")[:1]
     last_numbers = Pipeline.objects.filter(pk__in=records).values_list("pk", Subquery(newest))
-    terms = [Q(pipeline=pk, number__gt=last - _RUNS_FOR_MEDIAN) for pk, last in last_numbers if last]
-    if not terms:
-        return list(records.values())
-
-    recent = Run.objects.filter(Q(*terms, _connector=Q.OR))
-    shown = recent.only("pipeline", "number", "status", "created_at", "started_at", "finished_at")
-    for run in sorted(shown, key=lambda run: run.number):
-        records[run.pipeline_id].recent.append(run)
-
-    # The bound on created_at lets the index skip old runs. It loses only a run that took over a month.
-    in_period = Run.objects.filter(
-        pipeline__in=records,
-        finished_at__gte=now - _SUCCESS_PERIOD,
-        created_at__gte=now - 2 * _SUCCESS_PERIOD,
-    )
-    for pk, succeeded, judged, finished in in_period.values_list("pipeline").annotate(
-        succeeded=Count("status", filter=Q(status=RunStatus.SUCCEEDED)),
-        judged=Count("status", filter=Q(status__in=_VERDICTS)),
-        finished=Count("status"),
-    ):
-        records[pk].succeeded, records[pk].judged, records[pk].finished = succeeded, judged, finished
-    return list(records.values())
+    if terms := [Q(pipeline=pk, number__gt=last - _RUNS_FOR_MEDIAN) for pk, last in last_numbers if last]:
+        recent = Run.objects.filter(Q(*terms, _connector=Q.OR)).values_list(*RecentRun._fields)
+        for run in sorted(map(RecentRun._make, recent)):
+            records[run.pipeline_id].recent.append(run)
+    return records

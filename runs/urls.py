@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from runs.views import pipelines, repair, run, run_lists, start
+from runs.views import pipelines, repair, repair_several, run, run_lists, start
 
 in_environment = [
     path("pipelines/", pipelines.pipelines, name="pipelines"),
@@ -8,6 +8,7 @@ in_environment = [
     path("pipelines/<name>/start/", start.start, name="start"),
     path("runs/", run_lists.runs, name="runs"),
     path("runs/cancel/", run_lists.cancel_several, name="cancel-runs"),
+    path("runs/repair/", repair_several.repair_several, name="repair-runs"),
 ]
 
 urlpatterns = [

@@ -57,3 +57,41 @@ document.addEventListener("change", ({ target }) => {
     for (const box of target.closest("table").querySelectorAll("tbody [type=checkbox]")) box.checked = target.checked;
   }
 });
+
+// Search opens over the page. Its link leads to a page of its own where this file does not run.
+const palette = document.querySelector(".palette");
+
+function openSearch(event) {
+  event.preventDefault();
+  const onThePage = document.querySelector("main .everything input");
+  if (!onThePage) palette.showModal();
+  const box = onThePage ?? palette.querySelector("input");
+  box.focus();
+  box.select();
+}
+
+document.addEventListener("click", (event) => {
+  if (event.target === palette) palette.close();
+  if (event.target.closest("[data-opens-search]") && !event.metaKey && !event.ctrlKey) openSearch(event);
+});
+
+document.addEventListener("keydown", (event) => {
+  if (!palette || event.metaKey || event.ctrlKey || event.altKey || event.isComposing) return;
+  const isTyping = event.target.matches("textarea, select, input:not([type=checkbox], [type=radio])");
+  if (event.key === "/" && !isTyping) return openSearch(event);
+  if (event.key === "Escape") return palette.close();
+  if (!event.target.matches(".everything input, .result")) return;
+  const around = event.target.closest(".palette, main");
+  const stops = [...around.querySelectorAll(".everything input, .result")];
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (step) {
+    event.preventDefault();
+    stops.at((stops.indexOf(event.target) + step) % stops.length).focus();
+  }
+  // Results for fewer letters than have been typed may lead somewhere else.
+  const areCurrent = isTyping && around.querySelector(".results")?.dataset.search === event.target.value.trim();
+  if (event.key === "Enter" && areCurrent && stops[1]) {
+    event.preventDefault();
+    stops[1].click();
+  }
+});

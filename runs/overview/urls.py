@@ -1,3 +1,9 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from runs.overview import views
+
+urlpatterns = [
+    path("search/", views.search, name="search"),
+    path("projects/<slug>/<environment_name>/overview/", views.overview, name="overview"),
+    path("projects/<slug>/<environment_name>/logs/", views.log_search, name="log-search"),
+]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from itertools import product
 from typing import NoReturn
 from uuid import UUID
 
@@ -23,23 +24,38 @@ from runs.rpc.describing import listed_runs
 
 
 def list_runs(request: messages.ListRunsRequest, *, actor: Actor, now: datetime) -> messages.ListRunsResponse:
-    runs = _filtered(_in_scope(request, actor), request)
+    runs, among = _in_scope(request, actor)
+    runs = _filtered(runs, request)
     if request.storage_rule:
         _refuse_storage_rule(request, actor)
     pager = Pager(request)
-    page = page_of(runs, before=pager.after or "", size=pager.size)
+    page = page_of(runs, before=pager.after or "", size=pager.size, among=among)
     return messages.ListRunsResponse(
         runs=listed_runs(page.runs, with_tasks=request.view == messages.RunView.WITH_TASK_STATES),
         next_page_token=pager.token(page.older) if page.older else "",
     )
 
 
-def _in_scope(request: messages.ListRunsRequest, actor: Actor) -> QuerySet[Run]:
-    """Filtered by the narrowest name alone, so that the database walks that name's index."""
+def _in_scope(request: messages.ListRunsRequest, actor: Actor) -> tuple[QuerySet[Run], list[Q]]:
+    """Filtered by the narrowest name alone, so that the database walks that name's index.
+
+    The filters that have indexes of their own come apart, as conditions for `page_of`.
+    """
     project = named_project(request.project, Permission.READ, actor)
     environment = get_environment(actor, project.slug, request.environment) if request.environment else None
+    filters = {
+        "status": _words("statuses", request.statuses),
+        "trigger_kind": _words("triggers", request.triggers),
+        "principal": {request.principal} - {""},
+    }
+    choices = [[(column, value) for value in sorted(values)] for column, values in filters.items() if values]
+    among = [Q(*combination) for combination in product(*choices)]
     if not request.pipeline:
-        return (environment or project).runs.all()
+        if not choices:
+            return (environment or project).runs.all(), []
+        environments = [environment] if environment else project.environments.all()
+        among = [Q(condition, environment=each) for each in environments for condition in among]
+        return Run.objects.all() if among else Run.objects.none(), among
     # A pipeline that is no longer declared still has its runs.
     pipelines = (
         environment.pipelines if environment else Pipeline.objects.filter(environment__project=project)
@@ -47,7 +63,7 @@ def _in_scope(request: messages.ListRunsRequest, actor: Actor) -> QuerySet[Run]:
     named = list(pipelines.filter(name=request.pipeline).values_list("pk", flat=True))
     if not named:
         raise NotFound(f"{environment or project} has no pipeline {request.pipeline!r}.")
-    return Run.objects.filter(pipeline__in=named)
+    return Run.objects.filter(pipeline__in=named), among
 
 
 def _filtered(runs: QuerySet[Run], request: messages.ListRunsRequest) -> QuerySet[Run]:
@@ -55,9 +71,6 @@ def _filtered(runs: QuerySet[Run], request: messages.ListRunsRequest) -> QuerySe
     if since and until and since > until:
         raise InvalidArgument.of("until", "The time in until must not come before the one in since.")
     conditions = {
-        "status__in": _words("statuses", request.statuses),
-        "trigger_kind__in": _words("triggers", request.triggers),
-        "principal": request.principal,
         "created_at__gte": since,
         "created_at__lt": until,
     }

@@ -1,4 +1,5 @@
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST, require_safe
@@ -8,11 +9,12 @@ from console.errors import InvalidArgument
 from console.pages import PageRequest, enter_environment, environment_url, render_page, return_address
 from console.templatetags.quantities import counted
 from runs import actions
+from runs.models import Run
 from runs.paging import page_of
 from runs.queries import get_run
 from runs.states import UNFINISHED, RunStatus
 
-_PAGE_SIZE = 50
+PAGE_SIZE = 50
 _STATUS_FILTERS = {
     "active": UNFINISHED,
     "held": (RunStatus.HELD,),
@@ -31,20 +33,26 @@ def runs(request: PageRequest, slug: str, environment_name: str) -> HttpResponse
     if pipeline_name:
         if pipeline_name not in pipeline_ids:
             raise InvalidArgument(f"{environment} has no pipeline {pipeline_name!r} to filter by.")
-        matching = matching.filter(pipeline=pipeline_ids[pipeline_name])
-    if status:
-        if status not in _STATUS_FILTERS:
-            raise InvalidArgument(f"Filter by one of these statuses: {', '.join(_STATUS_FILTERS)}.")
-        matching = matching.filter(status__in=_STATUS_FILTERS[status])
-    page = page_of(matching.select_related("pipeline"), before=request.GET.get("before", ""), size=_PAGE_SIZE)
+        matching = Run.objects.filter(pipeline=pipeline_ids[pipeline_name])
+    if status and status not in _STATUS_FILTERS:
+        raise InvalidArgument(f"Filter by one of these statuses: {', '.join(_STATUS_FILTERS)}.")
+    page = page_of(
+        matching.select_related("pipeline"),
+        before=request.GET.get("before", ""),
+        size=PAGE_SIZE,
+        among=[Q(status=each) for each in _STATUS_FILTERS.get(status, ())],
+    )
+    may_cancel = request.actor.can(Permission.CANCEL, environment.project)
+    may_repair = request.actor.can(Permission.RUN, environment.project)
     context = {
         "page": page,
         "status": status,
         "statuses": _STATUS_FILTERS,
         "pipeline_name": pipeline_name,
         "pipeline_names": pipeline_ids,
-        "selectable": request.actor.can(Permission.CANCEL, environment.project)
-        and any(run.can_be_cancelled for run in page.runs),
+        "selectable": any(
+            (may_cancel and run.can_be_cancelled) or (may_repair and run.ended_short) for run in page.runs
+        ),
     }
     return render_page(request, "runs/list.html", context, part="live")
 

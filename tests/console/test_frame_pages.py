@@ -36,7 +36,7 @@ def pages(shop):
         shop.project, reason=MARKUP, duration=timedelta(hours=1), actor=CLI, now=timezone.now()
     ).hold
     everyone = ["pipelines/", "pipelines/daily/", "pipelines/daily/files/", "pipelines/daily/spec/", "runs/"]
-    everyone += ["tables/", "tables/gold.n/", "revisions/", "notices/"]
+    everyone += ["tables/", "tables/gold.n/", "revisions/", "notices/", "overview/", "logs/?q=img"]
     engineers = [
         "pipelines/daily/files/models/n.sql",
         "pipelines/daily/design/",
@@ -101,9 +101,9 @@ def test_a_live_part_reloads_its_page_once_the_session_has_ended(client, shop):
 def test_home_is_the_environment_seen_last(shop, admin, tmp_path):
     follow_folder(tmp_path / "annex", actor=CLI)
     client = client_of(admin)
-    assert client.get("/").url == "/projects/annex/dev/pipelines/"
+    assert client.get("/").url == "/projects/annex/dev/overview/"
     client.get(f"{SHOP}/tables/")
-    assert client.get("/").url == f"{SHOP}/pipelines/"
+    assert client.get("/").url == f"{SHOP}/overview/"
 
 
 def test_home_with_no_project_says_how_to_add_one(admin):
