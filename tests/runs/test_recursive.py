@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 from datetime import UTC, datetime
 
 import pytest
@@ -104,11 +105,9 @@ def run_beside_up(shop, monkeypatch, capsys):
         shop.work()
         start_eager_runs(timezone.now())
 
-    def run(*arguments):
-        try:
+    def run(*arguments, fails=False):
+        with pytest.raises(SystemExit, match="1") if fails else nullcontext():
             call_command("run", *arguments, "--recursive", "--json", "--project", "shop")
-        except SystemExit as stop:
-            assert stop.code == 1
         printed = capsys.readouterr()
         return json.loads(printed.out), printed.err
 
@@ -139,7 +138,7 @@ def test_work_that_automation_has_started_is_followed_or_else_reported(shop, run
 def test_a_failure_stops_the_chain_and_says_what_automation_will_still_do(shop, run_beside_up):
     shop.pipeline("raw", asset("s.raw"), asset("s.bad", FAILING_SQL))
     shop.pipeline("log", step("log", "raw"), automation={"condition": "eager"})
-    runs, said = run_beside_up("log")
+    runs, said = run_beside_up("log", fails=True)
     assert (len(runs), Run.objects.get().status) == (1, "failed")
     assert "Not started: log." in said
     assert "Automation will start log" in said

@@ -188,7 +188,7 @@ class Tracer:
         value = value.through(Formula("FROM", call, evaluation.formula("", inner).line))
         names = node.alias_column_names
         if function in ("range", "generate_series", "repeat"):
-            names = names or [function]
+            names = names or ["id" if self._dialect == "spark" else function]
         if names and function not in ("json_each", "json_tree"):
             return Relation(tuple(Output(name, value) for name in names)), [function]
         return Relation((Rest(f"The columns that {function} gives are not known.", value),)), [function]

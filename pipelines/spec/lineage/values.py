@@ -9,6 +9,7 @@ from sqlglot import ErrorLevel, exp
 from pipelines.spec.dialects.parsing import dialect_of
 from pipelines.spec.lineage.derivations import Derivation, Formula, Origin, Relation, doubted, merged
 from pipelines.spec.lineage.scopes import Scope
+from pipelines.spec.names import RESERVED_LAYERS
 
 # In any other call, `a -> b` reads JSON.
 _TAKES_LAMBDA = re.compile(
@@ -132,9 +133,9 @@ def path_of(node: exp.Expr) -> list[str]:
     if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
         before = path_of(node.this)
         return [*before, node.name.lower()] if before else []
-    # What a method is called on, as in name.lower(), is not parsed as a column.
+    # What a method is called on, as in name.lower(), is not parsed as a column. main.abs(1) has none.
     if isinstance(node, exp.Identifier) and isinstance(node.parent, exp.Dot) and node.arg_key == "this":
-        return [node.name.lower()]
+        return [] if node.name.lower() in RESERVED_LAYERS else [node.name.lower()]
     return []
 
 

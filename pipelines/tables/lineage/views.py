@@ -49,6 +49,8 @@ def lineage(request: PageRequest, slug: str, environment_name: str) -> HttpRespo
     environment = enter_environment(request, slug, environment_name)
     table, column = (request.GET.get(name, "").replace("\0", "")[:300] for name in ("table", "column"))
     table = table.strip().lower()
+    if request.GET.get("column_of", table) != table:
+        column = ""  # the form was sent with another table's name typed in
     direction, depth = _controls(request)
     known = Lineage(environment, request.actor)
     tables = known.catalog.tables

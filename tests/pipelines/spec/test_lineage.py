@@ -149,6 +149,8 @@ def test_what_cannot_be_told_is_doubted_and_no_more(sql, column, expected):
     [
         ("spark", "SELECT e + p.u AS t FROM s.n LATERAL VIEW explode(l) v AS e", "n.l,n.p"),
         ("spark", "SELECT timestampdiff(day, x, `y`) AS t FROM s.a", "a.x,a.y"),
+        ("spark", "SELECT id + x AS t FROM range(3), s.a", "a.x"),
+        ("duckdb", "SELECT main.abs(x) AS t FROM s.open", "open.x"),
         ("snowflake", "SELECT IFF(X > 0, DATEADD(day, y, k), NULL) AS T FROM S.A", "a.k,a.x,a.y"),
         ("bigquery", "SELECT e AS t FROM `s.n`, UNNEST(l) AS e", "n.l"),
         ("postgres", "SELECT count(*) FILTER (WHERE x > 1)::text AS t FROM s.a", "a.,a.x"),

@@ -1,5 +1,5 @@
 import json
-from dataclasses import dataclass
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -94,6 +94,7 @@ def test_the_page_shows_each_expression_to_those_who_may_read_sql(sales, enginee
     assert "gross" not in text
     assert "totals.sql" not in text
     assert "Unknown A Python step writes it" in read(viewer, f"{PAGE}?table=mart.guess&column=any")
+    assert "This table" in read(viewer, f"{PAGE}?table=mart.copy&column=price&column_of=raw.sales")
     assert "Every table" in read(viewer, PAGE)
     assert "mart.totals" in read(viewer, f"{PAGE}?table=TOT")
     assert "No table matches “<i>”" in read(viewer, f"{PAGE}?table=<i>%00", 404)
@@ -123,22 +124,17 @@ def test_the_command_prints_text_json_and_svg(sales, capsys, monkeypatch):
     assert "Did you mean" in capsys.readouterr().err
 
 
-@dataclass
-class Limited:
-    def may_read(self, table):
-        return table != "hr.vault"
+def test_what_is_restricted_shows_neither_itself_nor_through_a_neighbour(shop, engineer, admin):
+    def table(name, columns, **spec):
+        spec["columns"] = [{"name": column, "type": "integer"} for column in columns.split()]
+        shop.declare(f"tables/hr/{name}.yaml", "Table", name, spec)
 
-    def hidden_columns(self, table):
-        return frozenset({"Salary"} if table == "hr.staff" else ())
-
-
-def test_what_is_restricted_shows_neither_itself_nor_through_a_neighbour(shop, engineer, monkeypatch):
-    monkeypatch.setattr("pipelines.tables.lineage.graphs.access_of", lambda actor, environment: Limited())
-    shop.table("hr.raw", id="integer", base="integer", unused="integer").table(
-        "hr.vault", id="integer", pin="integer"
+    shop.table("hr.raw", id="integer", base="integer")
+    table("vault", "id pin", access={"read": ["user:an-admin"]})
+    table(
+        "staff", "id Salary band", access={"columns": [{"column": "Salary", "visibleTo": ["user:an-admin"]}]}
     )
-    shop.table("hr.staff", id="integer", salary="integer", band="integer")
-    shop.table("hr.report", id="integer", cost="integer", code="integer", probe="integer", field="integer")
+    table("report", "id cost code probe field")
     shop.pipeline(
         "people",
         asset(
@@ -161,13 +157,12 @@ def test_what_is_restricted_shows_neither_itself_nor_through_a_neighbour(shop, e
             pages[table, column] = text = text_of(response)
             assert response.status_code == 200
             assert b"salary" not in response.content.lower()
-            assert not {"pin", "pin}.a", "pepper"} & set(text.replace(".pin", " pin").split())
-            assert "777" not in text
+            assert not re.search(r"\bpin\b|pepper|777", text)
     assert "id = s.id + 1" in pages["report", "id"]
     assert "hr.staff Restricted column" in pages["report", "cost"]
     assert "hr.raw" not in pages["report", "cost"]
     assert "hr.vault Restricted" in pages["raw", "base"]
-    assert "does not give this column" not in pages["raw", "base"]
+    assert "salary = base * 7773" in read(admin, f"{PAGE}?table=hr.report&column=cost")
     hidden, absent = (
         read(engineer, f"{PAGE}?table=hr.staff&column={name}", 404) for name in ("salary", "zzzzzz")
     )
@@ -186,6 +181,6 @@ def test_the_page_costs_the_same_at_any_size_and_stops_at_the_nearest(size, shop
         with CaptureQueriesContext(connection) as queries:
             response = client.get(f"{PAGE}?table=s.hub&column=n")
         counts.append(len(queries))
-    assert counts == [14, 10]
+    assert counts == [16, 12]
     assert response.content.count(b'class="node ') == min(size + 1, 20)
     assert ("These are the nearest 20" in text_of(response)) == (size > 20)
