@@ -7,10 +7,11 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 
 from pipelines.plane.engines.contract import Aliased, Request, aliased
-from pipelines.plane.engines.spark import spelling, staging, stand_ins
+from pipelines.plane.engines.spark import spelling, staging
 from pipelines.plane.engines.spark.casts import Caster
 from pipelines.plane.engines.spark.errors import raise_in_sql
 from pipelines.plane.engines.spark.runtime import Runtime
+from pipelines.plane.engines.spark.scans import FILE_COLUMN, Scans
 from pipelines.plane.engines.spark.scratch import Scratch
 from pipelines.plane.engines.spark.statement import Statement
 from pipelines.plane.failures import TaskFailed
@@ -40,14 +41,14 @@ class SparkQuery:
         self._stop = stop
         self._is_small = is_small
         self._view_names = (f"headrace_view_{number}" for number in itertools.count())
-        self._opened: dict[tuple[str, tuple[str, ...]], DataFrame] = {}
+        self._scans = Scans(spark, runtime, scratch)
         self.names: tuple[str, ...] = ()
 
     def bind(self, files: Mapping[str, Scan], respelled: Mapping[ColumnType, str]) -> None:
         """`files` holds the rows of the statement's file readers."""
         self._respelled = respelled
         for name, scan in {**self._request.tables, **files}.items():
-            self._open(scan).createTempView(self._statement.views[name])
+            self._scans.rows(scan).createTempView(self._statement.views[name])
         result = self._select(self._statement.sql)
         self.names = tuple(field.name for field in result.schema)
         self._types = [_natural_type(field) for field in result.schema]
@@ -76,13 +77,8 @@ class SparkQuery:
             for column in scan.layout.plan.columns
         }
         values = _fitted(Caster(False, not self._request.secrets), given, columns)
-        rows = self._open(scan)
-        if with_file:
-            # Iceberg's own column for it is out of reach when the table has one of that name.
-            file = "input_file_name()" if "_file" in given or scan.is_empty else "_file"
-            rows = rows.selectExpr("*", f"{file} AS `headrace file`")
-            values += ", stored.`headrace file` AS file_url"
-        return f"SELECT {values} FROM {self._view_of(rows)} AS stored"
+        values += f", stored.{self.identifier(FILE_COLUMN)} AS file_url" if with_file else ""
+        return f"SELECT {values} FROM {self._view_of(self._scans.rows(scan, with_file=with_file))} AS stored"
 
     def keep(self, select: str) -> str:
         # Unlike a cache, this forgets how the rows were made: if some are lost, reading them fails.
@@ -117,31 +113,18 @@ class SparkQuery:
 
     def _select(self, select: str) -> DataFrame:
         self._stop.check()
-        values = {variable.name.lower(): variable.value for variable in self._request.variables}
-        return self._spark.sql(
-            select, {name: value for name, value in values.items() if f":{name}" in select}
-        )
+        given = {variable.name.lower(): variable.value for variable in self._request.variables}
+        values = {name: value for name, value in given.items() if f":{name}" in select}
+        if not values:
+            return self._spark.sql(select)
+        # A Connect server of 4.1 forgets to bind the values, unless the statement comes with a relation.
+        template = select.replace("{", "{{").replace("}", "}}")
+        return self._spark.sql(f"{template}\n-- {{unused}}", values, unused=self._spark.range(0))
 
     def _view_of(self, rows: DataFrame) -> str:
         name = next(self._view_names)
         rows.createTempView(name)
         return name
-
-    def _open(self, scan: Scan) -> DataFrame:
-        key = (scan.version_url, scan.file_urls)
-        if scan.is_empty:
-            nulls = (
-                f"CAST(NULL AS {self.type_name(column.type)}) AS {self.identifier(column.name)}"
-                for column in scan.layout.plan.columns
-            )
-            return self._select(f"SELECT {', '.join(nulls)} WHERE false")
-        if key not in self._opened:
-            url = scan.version_url
-            if scan.is_partial:
-                files = {file.url: file for file in stand_ins.files_of(self._scratch, url)}
-                url = stand_ins.holding(self._scratch, scan.layout, (files[each] for each in scan.file_urls))
-            self._opened[key] = self._runtime.read(url)
-        return self._opened[key]
 
 
 def _fitted(caster: Caster, given: Mapping[str, tuple[str, ColumnType]], columns: Aliased) -> str:

@@ -20,6 +20,7 @@ from pipelines.plane.engines.duckdb.engine import DuckDBEngine
 from pipelines.plane.engines.duckdb.query import DuckDBQuery
 from pipelines.plane.engines.spark import stand_ins
 from pipelines.plane.engines.spark.scratch import Scratch
+from pipelines.plane.failures import TaskFailed
 from pipelines.plane.formats.contract import FieldId, Layout, Scan
 from pipelines.plane.stopping import StopSignal
 from pipelines.spec.column_types import ColumnType, ListType, MapType, StructType, parse_type

@@ -25,10 +25,9 @@ FIRST_VERSION = "v1.metadata.json"  # the name that Iceberg looks for in a table
 
 
 def holding(scratch: Scratch, layout: Layout, files: Iterable[StagedFile]) -> str:
-    """The metadata file of a table of just these files."""
-    unarranged = layout.plan.model_copy(update={"partition_by": (), "sort_by": ()})
+    """The metadata file of a table of just these files. `layout` must have no partitions."""
     folder = scratch.new_folder()
-    metadata = _metadata(Layout(unarranged, layout.field_ids, layout.data_url, False), folder, {})
+    metadata = _metadata(layout, folder, {})
     entries = [
         DataFile.from_args(
             content=DataFileContent.DATA,
