@@ -170,7 +170,8 @@ def test_tables_of_both_formats_are_joined_and_a_name_is_in_only_one(shop):
         racing.table.save()
 
 
-def test_small_files_are_joined_and_only_unneeded_ones_go_after_their_grace(shop):
+def test_small_files_are_joined_and_only_unneeded_ones_go_after_their_grace(shop, tmp_path):
+    elsewhere = tmp_path / "theirs.parquet"
     receipt = shop.write("SELECT 0 AS n", "append", task="unrecorded").receipt
     for number in range(1, MOST_SMALL_FILES):
         shop.write(f"SELECT {number} AS n", "append")
@@ -181,8 +182,15 @@ def test_small_files_are_joined_and_only_unneeded_ones_go_after_their_grace(shop
     assert sweep(shop, 0) == 0
     assert sweep(shop, GRACE_SECONDS - 600) == 1
     assert len(shop.data_files()) == MOST_SMALL_FILES + 1
-    assert sweep(shop, GRACE_SECONDS + 600) == MOST_SMALL_FILES
+    with attached(shop) as outside:
+        outside(f"COPY (SELECT 1 AS n) TO '{elsewhere}'; CREATE TABLE theirs (n BIGINT)")
+        outside(f"CALL ducklake_add_data_files('lake', 'theirs', '{elsewhere}'); DELETE FROM theirs")
+        outside("DROP TABLE theirs")
+        outside("CALL lake.set_option('expire_older_than', '2 hours')")
+    assert sweep(shop, GRACE_SECONDS + 600) == 0
+    assert sweep(shop, 2 * GRACE_SECONDS + 600) == MOST_SMALL_FILES
     assert [f"file://{file}" for file in shop.data_files()] == [joined]
+    assert elsewhere.exists()
     assert shop.rows() == [(number,) for number in range(MOST_SMALL_FILES)]
     assert lakehouse.settle(shop.lake, "gold.t", "unrecorded", "ducklake") == receipt
     with attached(shop) as outside:
@@ -219,7 +227,8 @@ def test_a_writer_frozen_inside_its_transaction_is_fenced_and_then_fails(shop, m
         finally:
             writer.send_signal(signal.SIGCONT)
         error = writer.stderr.read()
-    assert "CatalogBusy" in error and "database is locked" in error
+    assert "CatalogBusy" in error
+    assert "database is locked" in error
     assert "duckdb." not in error
     assert shop.rows() == [(1,)]
 
@@ -272,8 +281,11 @@ def test_a_catalog_in_postgresql(shop, postgresql, monkeypatch):
         assert shop.rows() == [(1, "b"), (2, "a"), (3, "outside")]
         shop.write("SELECT 2 AS n, 'c' AS note", "merge", key=("n",))
         assert outside("FROM gold.t ORDER BY n") == [(1, "b"), (2, "c"), (3, "outside")]
+        before = load(shop).stored
         load(shop).write(NOTHING, forget=())
+        assert load(shop).stored.table_id != before.table_id
         assert outside("FROM gold.t") == []
+        assert len(outside(f"FROM gold.t AT (VERSION => {before.snapshot})")) == 3
 
     # As a writer frozen in mid-commit would, hold the next snapshot's number.
     frozen = psycopg.connect(url, options='-c search_path="ducklake.shop.dev"')
