@@ -146,7 +146,7 @@ def measure_appends(folder: Path, table_format: str) -> bool:
     with console_for(project) as console:
         for _ in range(APPENDS - 11):
             console.time_run("old", 0.01)
-        # In turn, so that both meet the same machine: appends 1 to 21 of one table, 990 to 1,010 of the other.
+        # In turn, to meet the same machine: appends 1 to 21 of one table, 990 to 1,010 of the other.
         pairs = [(console.time_run("new", 0.005), console.time_run("old", 0.005)) for _ in range(21)]
         console.expect("SELECT count(DISTINCT (id, run)) AS n FROM log.old", (APPENDS + 10) * 1000)
     early, late = map(statistics.median, zip(*pairs, strict=True))

@@ -62,6 +62,8 @@ def reconcile(lake: Lake, plan: TablePlan) -> tuple[str, ...]:
 
     def apply() -> tuple[str, ...]:
         table = open_catalog(lake, plan.format).load(plan.name)
+        if table.layout is None:
+            _refuse_burial(lake, plan.name)
         changes = evolution.describe_changes(table.layout.plan if table.layout else None, plan)
         if changes or not (table.layout and table.layout.is_declared):
             _refuse_loss(table, plan)
@@ -115,7 +117,9 @@ def remove_unneeded_files(lake: Lake, table_name: str, *, now: float, older_than
     """Delete the files of expired snapshots, and those from before `older_than` that were never committed."""
     catalog = open_catalog(lake, format_of(lake, table_name) or "iceberg")
     try:
-        retired = until_decided(lambda: catalog.remove_retired_files(table_name, now=now))
+        retired = 0
+        while count := until_decided(lambda: catalog.remove_retired_files(table_name, now=now)):
+            retired += count
         return retired + until_decided(lambda: catalog.remove_orphan_files(table_name, older_than=older_than))
     except TableDamaged:
         return 0  # what is left of it may be needed to put it right
@@ -138,6 +142,16 @@ def describe(lake: Lake, table_name: str) -> TableState | None:
 
 def list_tables(lake: Lake) -> list[str]:
     return until_decided(lambda: table_names(lake))
+
+
+def _refuse_burial(lake: Lake, table_name: str) -> None:
+    """A new table would take a dropped one's folder, and upkeep would then delete its rows as orphans."""
+    storage = open_storage(lake)
+    if all(storage.names_in(storage.url("tables", table_name, part)) for part in ("metadata", "data")):
+        raise ChangeRefused(
+            f"{table_name} is not in the catalog, but its files are still in the lake.",
+            f"Register it in the catalog again, or start it empty with `headrace table reset {table_name}`.",
+        )
 
 
 def _refuse_loss(table: TableVersion, plan: TablePlan) -> None:

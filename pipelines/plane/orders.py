@@ -34,6 +34,12 @@ class Lake(Frozen):
 
 
 VariableType = ParameterType | Literal["local_timestamp"]
+_COLUMN_TYPES: dict[VariableType, str] = {
+    "enum": "string",
+    "decimal": "decimal(38,9)",
+    "timestamp": "timestamptz",
+    "local_timestamp": "timestamp",
+}
 
 
 class BoundValue(Frozen):
@@ -41,6 +47,10 @@ class BoundValue(Frozen):
     type: VariableType
     value: str | None  # in the type's spelling; None is NULL
     source: Literal["given", "default", "unset"] = "given"
+
+    @property
+    def column_type(self) -> str:
+        return _COLUMN_TYPES.get(self.type, self.type)
 
     @property
     def is_secret(self) -> bool:
@@ -169,3 +179,4 @@ class TableState(Frozen):
     written_at: datetime | None  # None until the first write
     run_id: str  # the run that wrote last
     location: str
+    format: str = "iceberg"

@@ -122,7 +122,8 @@ class Server:
             database = Database(
                 open_storage(order.lake),
                 folder,
-                reads_metadata=not scan.is_plain,
+                reads_metadata=bool(scan.metadata_url),
+                ducklake=scan.ducklake_snapshot,
                 memory_limit_mb=order.compute.memory_limit_mb,
             )
             with closing(database), database.cursor({name: scan}) as cursor:

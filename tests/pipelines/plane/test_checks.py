@@ -64,6 +64,14 @@ def test_the_rows_that_were_checked_are_the_rows_that_are_published(shop):
     assert len(quarantined(shop)) == outcome.checks[0].figure == 2000 - len(shop.rows())
 
 
+@pytest.mark.parametrize(("dialect", "half"), [("spark", 3.5), ("postgres", 3)])
+def test_an_asset_and_its_check_keep_the_meaning_of_their_dialect(shop, dialect, half):
+    check = checks("expression", "", sql="n >= avg(n) OVER () + getvariable('p') - 7 -- the upper half")
+    sql = "SELECT getvariable('p') / 2 AS n UNION ALL SELECT 0"
+    shop.write(sql, asset={**check, "dialect": dialect}, values=[("p", "integer", "7")], **QUARANTINE)
+    assert (shop.rows(), quarantined(shop)) == ([(half,)], [(0,)])
+
+
 def test_a_reference_never_repeats_a_row_or_matches_by_a_cast(shop):
     shop.write("FROM (VALUES ('1', 1.0), ('01', 1.4), ('2', 2.5)) AS t(code, n)", name="gold.codes")
 

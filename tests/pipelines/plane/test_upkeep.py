@@ -82,3 +82,15 @@ def test_a_folder_that_two_tables_share_is_not_swept(shop, how):
         lakehouse.remove_unneeded_files(shop.lake, name, now=later, older_than=later)
 
     assert (shop.rows("gold.backup"), shop.rows()) == ([(0,)], [(11,)])
+
+
+def test_a_table_that_was_dropped_from_the_catalog_is_not_created_over_its_files(shop):
+    shop.declare({"n": "integer"})
+    shop.write("SELECT 1 AS n")
+    shop.outside().catalog.drop_table("gold.t")
+
+    with pytest.raises(lakehouse.ChangeRefused, match="table reset"):
+        shop.declare({"n": "integer"}, description="Changed.")
+
+    lakehouse.reset(shop.lake, "gold.t", shop.declared["gold.t"])
+    assert shop.rows() == []

@@ -19,7 +19,6 @@ from pipelines.plane.engines.duckdb.rewriting import as_subquery
 from pipelines.plane.engines.duckdb.staging import FileWriter
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.formats.contract import Layout, Scan, StagedFile
-from pipelines.plane.orders import VariableType
 from pipelines.plane.stopping import StopSignal
 from pipelines.plane.storage import Storage
 from pipelines.spec.column_types import parse_type
@@ -28,16 +27,6 @@ from pipelines.spec.guard import StatementRefused
 from pipelines.spec.plans import Column
 
 _FILE_COLUMN = f"file_{uuid.uuid4().hex}"  # stands beside the user's own names
-_VARIABLE_TYPES: dict[VariableType, str] = {
-    "string": "VARCHAR",
-    "enum": "VARCHAR",
-    "integer": "BIGINT",
-    "decimal": "DECIMAL(38,9)",
-    "boolean": "BOOLEAN",
-    "date": "DATE",
-    "timestamp": "TIMESTAMPTZ",
-    "local_timestamp": "TIMESTAMP",
-}
 
 
 class DuckDBQuery:
@@ -64,7 +53,7 @@ class DuckDBQuery:
 
     def bind(self) -> None:
         for variable in self._request.variables:
-            name, kind = self.identifier(variable.name), _VARIABLE_TYPES[variable.type]
+            name, kind = self.identifier(variable.name), self.type_name(variable.column_type)
             self._cursor.execute(f"SET VARIABLE {name} = CAST(? AS {kind})", [variable.value])
         readers = prepare_readers(self._sql, self._request.columns, partial(self.fetch, measured=False))
         self._subquery = as_subquery(self._sql, readers.edits)
@@ -132,7 +121,9 @@ class DuckDBQuery:
     def condition(self, expression: str, columns: tuple[Column, ...]) -> str:
         if self._request.dialect == "duckdb":
             return expression
-        return as_subquery(self._translated(f"SELECT ({expression}\n)"))
+        # Not as a subquery, in which a window would see one row at a time.
+        select = self._translated(f"SELECT ({expression}\n) AS verdict", row=columns)
+        return select.removeprefix("SELECT ").rpartition(" AS ")[0]
 
     def identifier(self, name: str) -> str:
         return spelling.identifier(name)
@@ -149,10 +140,11 @@ class DuckDBQuery:
     def failure(self, error_class: str, message_sql: str) -> str:
         return raise_in_sql(error_class, message_sql)
 
-    def _translated(self, sql: str) -> str:
+    def _translated(self, sql: str, row: tuple[Column, ...] | None = None) -> str:
         columns = {name: scan.layout.plan.columns for name, scan in self._request.tables.items()}
+        variables = {variable.name.lower(): variable.column_type for variable in self._request.variables}
         try:
-            return to_duckdb(sql, self._request.dialect, columns)
+            return to_duckdb(sql, self._request.dialect, columns, variables=variables, row=row)
         except StatementRefused as refusal:
             raise TaskFailed("sql_refused", str(refusal), refusal.line) from None
 

@@ -87,6 +87,7 @@ class DuckLakeTable:
             written_at=self._record.written_at,
             run_id=self._record.run_id,
             location=self._location,
+            format="ducklake",
         )
 
     def may_hold_null(self, column: str) -> bool:
