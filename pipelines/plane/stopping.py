@@ -22,8 +22,12 @@ class StopSignal:
         self._requested.set()
         threading.Thread(target=self._keep_interrupting, daemon=True).start()
 
+    @property
+    def is_requested(self) -> bool:
+        return self._requested.is_set()
+
     def check(self) -> None:
-        if self._requested.is_set():
+        if self.is_requested:
             raise Stopped
 
     @contextmanager

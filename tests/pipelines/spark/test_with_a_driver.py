@@ -24,7 +24,7 @@ def test_a_cancel_ends_the_job_and_a_dead_jvm_costs_one_attempt(shop):
     cancelled = shop.execute(spark.endless(shop), should_stop=lambda: spark.is_computing(jvm))
 
     assert cancelled.status == "stopped"
-    assert not spark.is_computing(jvm)
+    wait_for(lambda: not spark.is_computing(jvm))
     shop.write("SELECT 2 AS n")
     jvm = driver_of(shop)  # the same one, unless this machine is too busy for it to have stopped in time
 

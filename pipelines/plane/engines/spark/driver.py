@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
-from py4j.protocol import Py4JError
 from pyspark.sql import SparkSession
 
 from pipelines.plane.engines.contract import Usage
@@ -22,7 +21,8 @@ from pipelines.plane.engines.spark.launching import Jvm, Launch
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.stopping import StopSignal
 
-WIND_DOWN_SECONDS = 0.7  # less than the worker gives a runner that it has asked to stop
+STOP_SECONDS = 0.7  # less than the worker gives a runner that it has asked to stop
+WIND_DOWN_SECONDS = 10  # for the tasks beside one that failed
 _OUT_OF_MEMORY_EXITS = (3, 52)  # the JVM's, and Spark's
 
 
@@ -52,7 +52,7 @@ class Driver:
             raise _what_happened(jvm, error) from None
         finally:
             try:
-                _wind_down(jvm)
+                _wind_down(jvm, stop)
                 _measure_stages(jvm, group, usage)
                 cpu_after = _cpu_seconds(jvm)
             except (*SPARK_ERRORS, TimeoutError):
@@ -87,26 +87,26 @@ def _context(jvm: Jvm) -> Any:
 
 
 def _what_happened(jvm: Jvm, error: Exception) -> Exception:
-    with suppress(Py4JError):
+    with suppress(*SPARK_ERRORS):
         causes = []
         cause = getattr(error, "java_exception", None) or getattr(error, "_origin", None)
         while cause is not None:
             causes.append(cause.toString())
             cause = cause.getCause()
         if not _context(jvm).isStopped():
-            return SparkSaidNo("\n".join(causes) or str(error))
+            return error if isinstance(error, OSError) else SparkSaidNo("\n".join(causes) or str(error))
     with suppress(subprocess.TimeoutExpired):
-        if jvm.process.wait(WIND_DOWN_SECONDS) in _OUT_OF_MEMORY_EXITS:
+        if jvm.process.wait(STOP_SECONDS) in _OUT_OF_MEMORY_EXITS:
             return out_of_memory()
     return TaskFailed("runner_lost", "Spark's driver died, or was stopped by its cluster.")
 
 
-def _wind_down(jvm: Jvm) -> None:
+def _wind_down(jvm: Jvm, stop: StopSignal) -> None:
     """Leave nothing running and nothing kept. A task in a tight loop heeds no cancel: that is a timeout."""
     context = _context(jvm)
-    deadline = time.monotonic() + WIND_DOWN_SECONDS
+    began = time.monotonic()
     while any(_each(context.taskScheduler().runningTasksByExecutors().valuesIterator())):
-        if time.monotonic() > deadline:
+        if time.monotonic() - began > (STOP_SECONDS if stop.is_requested else WIND_DOWN_SECONDS):
             raise TimeoutError
         context.cancelAllJobs()
         time.sleep(0.02)
@@ -121,7 +121,9 @@ def _each(scala_iterator: Any) -> Iterator[Any]:
 
 def _measure_stages(jvm: Jvm, group: str, usage: Usage) -> None:
     context = _context(jvm)
-    with suppress(Py4JError):  # Spark keeps the figures of its last thousand stages, and may drop any event
+    with suppress(
+        *SPARK_ERRORS
+    ):  # Spark keeps the figures of its last thousand stages, and may drop any event
         context.listenerBus().waitUntilEmpty(200)
     tracker, store = jvm.spark.sparkContext.statusTracker(), context.statusStore()
     jobs = filter(None, map(tracker.getJobInfo, tracker.getJobIdsForGroup(group)))

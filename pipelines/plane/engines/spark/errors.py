@@ -11,7 +11,7 @@ from pipelines.plane.failures import TaskFailed
 from pipelines.plane.orders import S3Access
 from pipelines.plane.redaction import HIDDEN, without_anything_quoted, without_values
 
-SPARK_ERRORS = (PySparkException, Py4JError)
+SPARK_ERRORS = (PySparkException, Py4JError, ConnectionError)  # the last is a call to a JVM that has died
 
 _OURS = re.compile(r"headrace:([a-z_]+):(.*?):headrace", re.DOTALL)
 _OUR_CLASSES = (

@@ -49,7 +49,6 @@ _ON_A_CLUSTER = {
     "spark.dynamicAllocation.enabled": "true",
     "spark.dynamicAllocation.shuffleTracking.enabled": "true",
     "spark.dynamicAllocation.initialExecutors": "1",
-    "spark.dynamicAllocation.executorIdleTimeout": "30s",
     "spark.cleaner.periodicGC.interval": "1min",
 }
 
