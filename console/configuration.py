@@ -112,6 +112,11 @@ SPARK_JARS = os.environ.get("HEADRACE_SPARK_JARS", "").strip()
 SPARK_ABOVE_MB = _number("HEADRACE_SPARK_ABOVE_MB", 100_000, least=0, most=10**12)
 PROXIES = _number("HEADRACE_PROXIES", 0, least=0, most=10)
 
+PARAMETER_VALUES_KEPT = timedelta(days=_number("HEADRACE_KEEP_PARAMETERS_DAYS", 30, least=1, most=36500))
+# None is for ever.
+LOGS_KEPT = timedelta(days=_number("HEADRACE_KEEP_LOGS_DAYS", 0, least=1, most=36500)) or None
+RUNS_KEPT = timedelta(days=_number("HEADRACE_KEEP_RUNS_DAYS", 0, least=1, most=36500)) or None
+
 DATABASES: dict[str, Any] = {
     "default": _read(
         "HEADRACE_DATABASE_URL", postgresql_settings, None, "postgresql://user:password@host/database"

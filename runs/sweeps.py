@@ -1,8 +1,10 @@
 """The scheduler's duties to runs. Each looks again under the run's lock, so schedulers may race."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
+from django.conf import settings
 from django.db import transaction
+from django.db.models import QuerySet
 
 from console.accounts.actors import Actor
 from console.duties import due_at
@@ -11,7 +13,9 @@ from runs.models import Run, Task
 from runs.signals import run_expired
 from runs.states import FINISHED, WAITING, CancelClass, Cause, RunStatus, TaskStatus
 
-PARAMETER_VALUES_KEPT = timedelta(days=30)
+PARAMETER_VALUES_KEPT = settings.PARAMETER_VALUES_KEPT
+_CLEARED_AT_ONCE = 500
+_RETENTION = Actor.system("retention")
 
 
 @due_at(Run.objects.all(), "deadline")
@@ -46,7 +50,16 @@ def admit_waiting_runs(now: datetime) -> None:
     )
 
 
-def clear_old_parameter_values(now: datetime) -> None:
+def with_old_parameter_values(now: datetime) -> QuerySet[Run]:
     old = Run.objects.filter(status__in=FINISHED, finished_at__lt=now - PARAMETER_VALUES_KEPT)
-    for run in old.filter(parameters_cleared_at=None).exclude(parameters=[]):
-        actions.clear_parameter_values(run, actor=Actor.system("retention"), now=now)
+    return old.filter(parameters_cleared_at=None).exclude(parameters=[])
+
+
+def clear_old_parameter_values(now: datetime, *, actor: Actor = _RETENTION) -> int:
+    """Returns how many runs lost theirs. Each has a transaction of its own."""
+    cleared = 0
+    while runs := list(with_old_parameter_values(now).select_related("project")[:_CLEARED_AT_ONCE]):
+        for run in runs:
+            actions.clear_parameter_values(run, actor=actor, now=now)
+        cleared += len(runs)
+    return cleared
