@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from runs.history import views
+
+urlpatterns = [path("runs/<uuid:run_id>/compare/", views.compare, name="compare-run")]

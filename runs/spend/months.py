@@ -5,9 +5,10 @@ the tally lacks, so it is never stale, and recording an attempt costs nothing mo
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery, Sum
 from django.db.models.functions import Coalesce
@@ -48,13 +49,16 @@ class Spend:
         return self.cap_usd is not None and self.usd >= self.cap_usd
 
 
-def spend_of(pipelines: Sequence[Pipeline], now: datetime) -> list[Spend]:
+def spend_of(
+    pipelines: Sequence[Pipeline], now: datetime, *, newest: Mapping[int, int] | None = None
+) -> list[Spend]:
+    """A caller that has just read the number of each pipeline's newest run saves a query by passing them."""
     if not pipelines:
         return []
-    month, rates = Month.of(now), current_rates()
+    month, rates = Month.of(now), cache(current_rates)  # not read while nothing has been used
     tallies = Tally.objects.in_bulk([pipeline.pk for pipeline in pipelines])
     asked = Pipeline.objects.filter(pk__in=[pipeline.pk for pipeline in pipelines])
-    newest = dict(asked.values_list("pk", _newest_run()))
+    newest = newest or dict(asked.values_list("pk", _newest_run()))
     spends = []
     for pipeline in pipelines:
         tally = _carried_into(month, tallies.get(pipeline.pk) or Tally(pipeline=pipeline, month=month.start))
@@ -62,7 +66,7 @@ def spend_of(pipelines: Sequence[Pipeline], now: datetime) -> list[Spend]:
             _count_through(newest[pipeline.pk], tally, month)
         uncounted = [*tally.left_out, *range(tally.counted_through + 1, newest[pipeline.pk] + 1)]
         used = _added(tally.core_seconds, pipeline.runs.filter(number__in=uncounted), month)
-        usd = sum(price(engine, core_seconds, rates) for engine, core_seconds in used.items())
+        usd = sum(price(engine, core_seconds, rates()) for engine, core_seconds in used.items())
         spends.append(Spend(pipeline, month, sum(used.values()), usd, pipeline.plan.monthly_budget_usd))
     return spends
 

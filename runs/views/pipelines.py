@@ -1,16 +1,20 @@
+from collections.abc import Mapping
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.db.models import Max
 from django.http import HttpResponse
 from django.views.decorators.http import require_safe
 
+from console.errors import NotFound
 from console.pages import PageRequest, enter_environment, environment_url, render_page, search_text
 from pipelines.models import Pipeline
 from pipelines.queries import declared_pipelines, get_pipeline
 from runs.drawing import drawing_of
+from runs.history.charts import pipeline_charts, task_charts
+from runs.history.grids import Result, grid_of
 from runs.models import Run
 from runs.paging import page_of
+from runs.spend.months import spend_of
 from runs.timelines import MOST_URGENT_FIRST
 from runs.track_records import track_records
 
@@ -34,26 +38,34 @@ def pipeline(request: PageRequest, slug: str, environment_name: str, name: str) 
     # A pipeline that is no longer declared keeps its runs, and they link here.
     pipeline = environment.pipelines.select_related("version").filter(name=name).first()
     pipeline = pipeline or get_pipeline(environment, name)
-    page = page_of(pipeline.runs.all(), before="", size=_RUNS_ON_A_PAGE)
+    page = page_of(pipeline.runs.all(), before=request.GET.get("before", ""), size=_RUNS_ON_A_PAGE)
     shown = next((run for run in page.runs if run.admitted_at), None)
+    record = track_records([pipeline], now=request.now)[0]
+    newest = {pipeline.pk: record.last_run.number if record.last_run else 0}
+    grid = grid_of(pipeline, page.runs, task_page=request.GET.get("page"))
+    charted = request.GET.get("task", "")
+    if charted and charted not in grid.names:
+        raise NotFound(f"These runs of {pipeline} have no task {charted!r}. Choose one in the grid.")
     context = {
         "pipeline": pipeline,
         "tab": "runs",
         "page": page,
-        "record": track_records([pipeline], now=request.now)[0],
+        "record": record,
+        "spend": spend_of([pipeline], request.now, newest=newest)[0],
         "shown": shown,
         "is_busy": any(not run.is_finished for run in page.runs),
-        **_graph(pipeline, shown),
+        "grid": grid,
+        "charted": charted,
+        "charts": task_charts(grid, charted) if charted else pipeline_charts(grid),
+        **_graph(pipeline, shown, grid.results[shown.number] if shown else {}),
     }
     return render_page(request, "runs/pipeline.html", context, part="live")
 
 
-def _graph(pipeline: Pipeline, run: Run | None) -> dict[str, Any]:
+def _graph(pipeline: Pipeline, run: Run | None, tasks: Mapping[str, Result]) -> dict[str, Any]:
     """The drawing, with each asset as `run` left it."""
     assert pipeline.version_id is not None
     drawing = drawing_of(pipeline.version_id)
-    written = Max("attempts__rows")
-    tasks = {task.name: task for task in run.tasks.annotate(rows=written)} if run else {}
     run_url = run.get_absolute_url() if run else ""
     nodes = [
         {

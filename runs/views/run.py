@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
@@ -86,7 +87,10 @@ def _task_panel(request: PageRequest, run: Run, row: Row) -> dict[str, Any]:
     body = _body_of(asset)
     withheld = why_withheld(body.text, request.actor, run.project, is_script=bool(asset.code))
     checks = list(attempt.check_results.all()) if attempt and asset.checks else []
+    kept = settings.LOGS_KEPT
+    has_outlived_log = kept and run.finished_at and run.finished_at < request.now - kept
     return {
+        "logs_kept": kept if has_outlived_log and attempt and not log else None,
         "checks": sorted(checks, key=lambda check: (check.passed, check.severity)),
         "checks_passed": sum(check.passed for check in checks),
         "may_see_rows": bool(checks) and request.actor.can(Permission.QUERY, run.project),

@@ -1,18 +1,9 @@
-from typing import Any
-
 from django import template
 
-from pipelines.models import Pipeline
 from runs.spend import rates
-from runs.spend.months import Spend, spend_of
 from runs.timelines import Timeline
 
 register = template.Library()
-
-
-@register.simple_tag(takes_context=True)
-def spend_this_month(context: Any, pipeline: Pipeline) -> Spend:
-    return spend_of([pipeline], context["request"].now)[0]
 
 
 @register.filter

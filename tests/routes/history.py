@@ -1,0 +1,3 @@
+from tests.routes import VIEWERS, get
+
+ROUTES = get("/runs/{ended_run}/compare/", VIEWERS)
