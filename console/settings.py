@@ -134,9 +134,9 @@ ADMISSION_GATES = ["holds.gates.emergency_hold", "holds.gates.spend_cap", "runs.
 # For each kind of incident that is a state of affairs: what finds them, and how many seconds apart at least.
 ALERT_SOURCES = {
     "stale_table": ("runs.alerts.conditions.stale_tables", 60),
-    "no_worker": ("runs.alerts.conditions.missing_workers", 15),
+    "no_worker": ("runs.alerts.conditions.missing_workers", 30),
     "hold_placed": ("holds.incidents.placed_holds", 1),
-    "hold_expiring": ("holds.incidents.expiring_holds", 1),
+    "hold_expiring": ("holds.incidents.expiring_holds", 60),
     "spend_cap": ("holds.incidents.reached_caps", 1),
 }
 

@@ -44,7 +44,8 @@ def expiring_holds(look: Look) -> Iterator[Finding]:
                 str(hold.pk),
                 hold.pipeline or hold.environment or hold.project,
                 f"The hold on {hold} is about to expire",
-                f"Its held runs go ahead at {in_utc(hold.expires_at)}. To keep them waiting, place another hold.\n"
+                f"Its held runs go ahead at {in_utc(hold.expires_at)}. "
+                "To keep them waiting, place another hold.\n"
                 f"{hold.placed_by_name} placed it: {hold.reason}",
                 hold.get_absolute_url(),
                 hold.expires_at - WARNING,
@@ -65,7 +66,8 @@ def reached_caps(look: Look) -> Iterator[Finding]:
             str(pipeline.pk),
             pipeline,
             f"{pipeline.environment}/{pipeline} has reached its spend cap",
-            f"The estimate for {spend.month} is {dollars(spend.usd)}, and the cap is {dollars(spend.cap_usd or 0)}. "
+            f"The estimate for {spend.month} is {dollars(spend.usd)}, "
+            f"and the cap is {dollars(spend.cap_usd or 0)}. "
             f"New runs are held until budget.monthlyUsd is raised{month_turns}.",
             f"{pipeline.get_absolute_url()}#spend",
             look.now,

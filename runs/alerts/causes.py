@@ -1,4 +1,4 @@
-"""An attempt's error as it may leave Headrace: the console's has no parameter's value, but may quote a row."""
+"""An attempt's error as it may leave Headrace: as stored it has no parameter's value, but may quote a row."""
 
 import re
 from collections.abc import Sequence

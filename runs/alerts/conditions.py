@@ -33,7 +33,8 @@ def stale_tables(look: Look) -> Iterator[Finding]:
             f"{stale.environment.pk}:{stale.table}",
             stale.writer or stale.environment,
             f"{stale.table} is stale in {stale.environment}",
-            f"It {written}, and {stale.consumer} needs it no older than {spell_duration(stale.wanted)}.{writer}",
+            f"It {written}, and {stale.consumer} needs it "
+            f"no older than {spell_duration(stale.wanted)}.{writer}",
             environment_url("table", stale.environment, stale.table),
             stale.stale_at,
         )

@@ -81,7 +81,7 @@ class Destination:
 def _load(url: str, log: list[logging.LogRecord]) -> Any:
     from apprise import Apprise, AppriseAsset, AppriseAttachment, plugins
 
-    # No images, which would be fetched from its site. No timeout, or channels would share its pool of threads.
+    # No images, which come from its site. No timeout, or channels would share its pool of threads.
     asset = AppriseAsset(
         app_id="Headrace",
         app_desc="Headrace",

@@ -14,7 +14,7 @@ _LONG_ENOUGH_TO_BE_NO_WORD = 8
 _CAUSES = {
     "Connection refused": "The connection was refused. Check the host and port.",
     "timed out": "It did not answer in time.",
-    "NameResolutionError|Name or service not known|name resolution|nodename nor": "The host's name was not found.",
+    "NameResolution|service not known|name resolution|nodename nor": "The host's name was not found.",
     "CERTIFICATE_VERIFY_FAILED": "Its certificate is not trusted.",
     "WRONG_VERSION_NUMBER|STARTTLS extension not supported": "It does not speak TLS on that port.",
     "unreachable|No route to host": "The host cannot be reached from this server.",
@@ -29,6 +29,9 @@ def explain(log: Sequence[logging.LogRecord], url: str, error: str = "") -> str:
     said = _without_url(error or next(iter(warnings), ""), url)[:_LONGEST].strip()
     exceptions = " ".join(text for record in log if "Exception" in (text := record.getMessage()))
     cause = next((words for pattern, words in _CAUSES.items() if re.search(pattern, exceptions)), "")
+    if not cause and (status := re.search(r"error=([345]\d\d)\b", said)):
+        remedy = " Check the URL and its token." if status[1] in ("401", "403", "404") else ""
+        cause = f"The service answered with HTTP status {status[1]}.{remedy}"
     return storable(cause or said)
 
 

@@ -45,11 +45,9 @@ def _note_tasks(
         broken = [task for task in tasks if task.status in _BROKEN] or [
             task for task in tasks if task.name not in done
         ]
-        incident = next((each for each in failing if each.key == _lane(run)), None)
-        finding = _finding(run, _lane(run), f"{_subject(run)} failed", _describe_failure(run, broken))
-        incident = _record(
-            Kind.RUN_FAILED, incident, finding, run, {task.name for task in broken}, still_open
-        )
+        same = next((each for each in failing if each.key == _lane(run)), None)
+        finding = _finding(run, _lane(run), f"{_subject(run, 'A')} failed", _describe_failure(run, broken))
+        incident = _record(Kind.RUN_FAILED, same, finding, run, {task.name for task in broken}, still_open)
         incidents.announce(incident, news_at=finding.at, now=now)
     for incident in failing:
         if not incident.outstanding:
@@ -91,7 +89,7 @@ def _note_checks(
             groups.append((None, f"{prefix}{run.number}", fresh))
         for known_incident, key, names in groups:
             detail = _describe_checks(run, task, [failed[name] for name in failed if name in names])
-            title = f"Checks failed on {task.name} in {_subject(run)}"
+            title = f"Checks failed on {task.name} in {_subject(run, 'a')}"
             finding = _finding(run, key, title, detail, f"?task={task.name}")
             incident = _record(Kind.CHECK_FAILED, known_incident, finding, run, names, still_open)
             incidents.announce(incident, news_at=finding.at, now=now, unless_wanted=unless_wanted)
@@ -110,7 +108,7 @@ def _is_by_time(run: Run) -> bool:
 
 
 def _moves_on(incident: Incident, run: Run) -> bool:
-    """Outside a backfill a later period stands for earlier ones, or one gap would hide every later failure."""
+    """Outside a backfill a later period stands for earlier ones, or one gap would hide all later failures."""
     return _is_by_time(run) and f":{_BACKFILL}:" not in incident.key
 
 
@@ -155,12 +153,12 @@ def _end(incident: Incident, run: Run, text: str, now: datetime) -> None:
 
 def _finding(run: Run, key: str, title: str, detail: str, query: str = "") -> Finding:
     assert run.finished_at
-    title = title[0].upper() + title[1:] if run.backfill_id else title
     return Finding(key, run.pipeline, title, detail, f"{run.get_absolute_url()}{query}", run.finished_at)
 
 
-def _subject(run: Run) -> str:
-    return f"{'a backfill of ' if run.backfill_id else ''}{run.pipeline.environment}/{run.pipeline}"
+def _subject(run: Run, article: str) -> str:
+    path = f"{run.pipeline.environment}/{run.pipeline}"
+    return f"{article} backfill of {path}" if run.backfill_id else path
 
 
 def _named(run: Run) -> str:
@@ -177,7 +175,8 @@ def _left_behind(run: Run) -> str:
 
 def _describe_failure(run: Run, broken: Sequence[Task]) -> str:
     if run.status == RunStatus.TIMED_OUT:
-        return f"The runTimeout stopped {_named(run)} before it finished {some_of([task.name for task in broken])}."
+        unfinished = some_of([task.name for task in broken])
+        return f"The runTimeout stopped {_named(run)} before it finished {unfinished}."
     first, *others = broken
     attempt = Attempt.objects.filter(task=first).order_by("number").last()
     line = f" at line {attempt.sql_line}" if attempt and attempt.sql_line else ""

@@ -29,7 +29,7 @@ class ChannelForm(ActionForm):
     )
 
     def __init__(self, actor: Actor, data: Any, channel: Channel | None = None) -> None:
-        super().__init__(data, initial=channel and _values_of(channel))
+        super().__init__(data, initial=_values_of(channel) if channel else None)
         self._actor = actor
         self.fields["url"].required = channel is None
         scopes = {"*": "The whole organisation"} if actor.can(Permission.MANAGE, None) else {}

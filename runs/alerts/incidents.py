@@ -21,7 +21,7 @@ class Ending:
 
 @dataclass(frozen=True)
 class Finding:
-    """Something wrong. Some services take markup in a title, so it holds only names that Headrace has checked."""
+    """Something wrong. Some services take markup in a title, so it holds no free text, only names."""
 
     key: str
     scope: Scope

@@ -7,12 +7,12 @@ from console.projects.queries import get_environment, get_project
 from pipelines.queries import get_pipeline
 from runs.alerts.models import Channel, Incident, Scope
 
-_SCOPE = ("project", "environment__project", "pipeline")
+SCOPE = ("project", "environment__project", "pipeline")
 
 
 def visible_incidents(actor: Actor) -> QuerySet[Incident]:
     """Those of the actor's projects, and those of the whole organisation, which bear on every project."""
-    incidents = Incident.objects.select_related(*_SCOPE).defer("outstanding")
+    incidents = Incident.objects.defer("outstanding")
     in_own_projects = actor.sees("project")
     return incidents.filter(in_own_projects | Q(project=None)) if in_own_projects else incidents
 
@@ -27,7 +27,7 @@ def ended_among(incidents: QuerySet[Incident]) -> QuerySet[Incident]:
 
 def managed_channels(actor: Actor) -> QuerySet[Channel]:
     channels = Channel.objects.filter(actor.holds(Permission.MANAGE, "project"))
-    return channels.select_related(*_SCOPE).order_by("name", "pk")
+    return channels.select_related(*SCOPE).order_by("name", "pk")
 
 
 def get_scope(actor: Actor, path: str) -> Scope:

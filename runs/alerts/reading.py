@@ -4,7 +4,7 @@ from collections import defaultdict
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import F, OuterRef, Q, Subquery
 from django.db.models.functions import Coalesce
 
 from console.duties import without_stopping_others
@@ -19,17 +19,22 @@ _RUNS_AT_ONCE = 25  # on SQLite every other writer waits for the transaction
 
 
 def skip_history() -> None:
-    positions = list(_with_newest_run().values_list("pk", "newest", "schedule__last_fire_at"))
+    positions = list(Pipeline.objects.values_list("pk", _newest_run(), "schedule__last_fire_at"))
     unfinished = _unfinished_runs()
     Bookmark.objects.bulk_create(
-        Bookmark(pk, newest, sorted(number for number in unfinished[pk] if number <= newest), fire_at)
+        Bookmark(
+            pipeline_id=pk,
+            run_number=newest,
+            unfinished=sorted(number for number in unfinished[pk] if number <= newest),
+            fire_at=fire_at,
+        )
         for pk, newest, fire_at in positions
     )
 
 
 def read_news(now: datetime) -> list[int]:
     """Returns the pipelines that had any."""
-    moved = _with_newest_run().filter(
+    moved = Pipeline.objects.alias(newest=_newest_run()).filter(
         ~Q(newest=Coalesce("bookmark__run_number", 0))
         | Q(schedule__last_fire_at__gt=F("bookmark__fire_at"))
         | Q(schedule__last_fire_at__isnull=False, bookmark__fire_at=None)
@@ -49,7 +54,7 @@ def read_news(now: datetime) -> list[int]:
 def _read_some(pipeline: Pipeline, now: datetime) -> bool:
     """Returns whether there may be more."""
     incidents.lock()
-    bookmark = Bookmark.objects.filter(pk=pipeline.pk).first() or Bookmark(pipeline.pk)
+    bookmark = Bookmark.objects.filter(pk=pipeline.pk).first() or Bookmark(pipeline=pipeline)
     runs = pipeline.runs.order_by("number")
     new = list(runs.filter(number__gt=bookmark.run_number)[:_RUNS_AT_ONCE])
     seen = [*runs.filter(number__in=bookmark.unfinished), *new]
@@ -84,9 +89,9 @@ def _read_some(pipeline: Pipeline, now: datetime) -> bool:
     return has_more
 
 
-def _with_newest_run() -> QuerySet[Pipeline]:
+def _newest_run() -> Coalesce:
     numbers = Run.objects.filter(pipeline=OuterRef("pk")).order_by("-number").values("number")
-    return Pipeline.objects.annotate(newest=Coalesce(Subquery(numbers[:1]), 0))
+    return Coalesce(Subquery(numbers[:1]), 0)
 
 
 def _unfinished_runs() -> dict[int, set[int]]:

@@ -1,7 +1,7 @@
 """Sending the messages that wait.
 
-A scheduler leases a channel and serves it on a thread of its own, so a slow one delays nothing else. A message
-is marked as sent only after its service has accepted it: a crash between the two sends that one message again.
+A scheduler leases a channel and serves it on a thread of its own, so a slow one delays nothing else.
+A message is marked as sent only after its service has accepted it: a crash between the two repeats that one.
 """
 
 import logging

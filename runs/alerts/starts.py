@@ -56,9 +56,8 @@ def note_overdue_ticks(previous_look: datetime | None, now: datetime) -> None:
     """Those that no scheduler has decided. One that has just come back gets the time to catch up."""
     if not previous_look or now - previous_look > OVERDUE_AFTER:
         return
-    overdue = Schedule.objects.filter(next_fire_at__lt=now - OVERDUE_AFTER).filter(
-        next_fire_at__lt=now - OVERDUE_AFTER - F("delay")
-    )
+    limit = now - OVERDUE_AFTER
+    overdue = Schedule.objects.alias(run_at=F("next_fire_at") + F("delay")).filter(run_at__lt=limit)
     known = Incident.objects.filter(kind=Kind.NEVER_STARTED, key__endswith=SCHEDULED, ended_at=None)
     for schedule in overdue.exclude(pipeline__in=known.values("pipeline")):
         assert schedule.next_fire_at

@@ -1,4 +1,4 @@
-"""The scheduler's duty to look for incidents. It reads rows and waits for no signal, so a crash loses none."""
+"""The scheduler's duty to look for incidents. It reads rows, not signals, so a crash loses none."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -14,7 +14,7 @@ from runs.alerts.models import Channel, Incident, Kind, Watch
 
 KEPT_FOR = timedelta(days=90)
 LAPSES_AFTER = timedelta(days=30)
-_WITH_A_CHANNEL = timedelta(seconds=4)  # just under the duty's interval, so that each of its turns looks
+_WITH_A_CHANNEL = timedelta(seconds=9)  # just under two of the duty's intervals
 _WITH_NO_CHANNEL = timedelta(minutes=1)  # only the page is waiting
 _LONGEST_TURN = timedelta(minutes=1)
 _CHANGES_AT_ONCE = 20  # on SQLite every other writer waits for the transaction
@@ -34,11 +34,12 @@ def look_for_incidents(now: datetime) -> None:
         return
     watch.turn += 1
     ran = reading.read_news(now)
-    with without_stopping_others("Looking for overdue ticks"):
-        starts.note_overdue_ticks(watch.looked_at, now)
-    _end_what_cannot_recover(now)
+    if _is_time(60, watch, now):
+        with without_stopping_others("Looking at schedules for incidents"):
+            _end_what_cannot_recover(now)
+            starts.note_overdue_ticks(watch.looked_at, now)
     for kind, (source, seconds) in settings.ALERT_SOURCES.items():
-        if not watch.looked_at or now.timestamp() // seconds != watch.looked_at.timestamp() // seconds:
+        if _is_time(seconds, watch, now):
             with without_stopping_others(source):
                 _consult(source, kind, watch, ran, now)
     pause = _WITH_A_CHANNEL if Channel.objects.exists() else _WITH_NO_CHANNEL
@@ -66,6 +67,11 @@ def forget_old_incidents(now: datetime) -> None:
         Incident.objects.filter(pk__in=some).delete()
 
 
+def _is_time(seconds: float, watch: Watch, now: datetime) -> bool:
+    """True for one look in each such period, whichever scheduler makes it."""
+    return not watch.looked_at or now.timestamp() // seconds != watch.looked_at.timestamp() // seconds
+
+
 def _end_what_cannot_recover(now: datetime) -> None:
     still_open = Incident.objects.filter(ended_at=None, kind__in=_FROM_RUNS)
     unscheduled = still_open.filter(key__endswith=starts.SCHEDULED, kind=Kind.NEVER_STARTED).filter(
@@ -75,7 +81,7 @@ def _end_what_cannot_recover(now: datetime) -> None:
         (still_open.exclude(pipeline__removed_at=None), "The pipeline is no longer declared."),
         (unscheduled, "The schedule is paused, or no longer declared."),
     ):
-        if found.exists():
+        while found.exists():
             with transaction.atomic():
                 incidents.lock()
                 for incident in found[:_CHANGES_AT_ONCE]:

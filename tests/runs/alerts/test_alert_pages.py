@@ -70,7 +70,8 @@ def test_incidents_show_as_text_to_those_who_see_their_project_at_a_flat_cost(
     assert costs == [4, 2, 2, 3] * 2
 
     page = read(viewer, "/incidents/")
-    assert MARKUP in page and page.count("shop/dev/orders failed") == 5
+    assert MARKUP in page
+    assert page.count("shop/dev/orders failed") == 5
     assert MARKUP in read(viewer, Incident.objects.get(kind="hold_placed").get_absolute_url())
     assert "orders failed" not in read(viewer, "/incidents/?kind=hold_placed")
     assert "no such kind" in read(viewer, "/incidents/?kind=%00", 400)

@@ -134,10 +134,12 @@ def test_a_persons_text_stays_text_in_mail_slack_and_a_webhook(inbox, monkeypatc
 
     assert MARKUP in inbox.take()[0]["message"]
     html = mail.received[0].get_body(["html"]).get_content()
-    assert "&lt;b&gt;x&lt;/b&gt;" in html and "<b>" not in html
+    assert "&lt;b&gt;x&lt;/b&gt;" in html
+    assert "<b>" not in html
     slack = inbox.take("slack")[0]["attachments"][0]["text"]
     assert [markup for markup in ("<", "@here", "](") if markup in slack] == []
-    assert "&lt;b&gt;x" in slack and "me@example.com" in slack
+    assert "&lt;b&gt;x" in slack
+    assert "me@example.com" in slack
 
 
 def test_a_url_that_is_wrong_or_acts_on_the_server_is_refused_without_being_repeated(home, tmp_path, caplog):

@@ -108,7 +108,7 @@ def test_each_static_partition_fails_and_recovers_by_itself(shop, inbox):
 
     (shop.path / "pipelines/orders/pipeline.yaml").unlink()
     shop.apply()
-    assert inbox.news() == [resolved(FAILED)] * 2
+    assert inbox.news(minutes=1) == [resolved(FAILED)] * 2
 
 
 def test_a_failed_check_is_told_under_a_green_run_and_only_once_under_a_red_one(shop, inbox):
@@ -124,7 +124,8 @@ def test_a_failed_check_is_told_under_a_green_run_and_only_once_under_a_red_one(
     (message,) = inbox.take()
     assert message["title"] == CHECKS
     assert "published all the same in run #1.\nrange(n) (error): 1 of 2 rows fails." in message["message"]
-    assert "777" not in str(message) and "private" not in str(message)
+    assert "777" not in str(message)
+    assert "private" not in str(message)
 
     run([-1, -1])  # another check, which the first must not hide
     assert inbox.news() == [CHECKS]
@@ -155,7 +156,8 @@ def test_an_error_goes_out_without_the_values_that_it_quotes(shop):
     causes = [cause_of(attempt) for attempt in attempts]
     assert [cause for cause in causes if "private" in cause.lower() or "777" in cause] == []
     assert causes[0] == "Conversion Error: Could not convert string '…' to INT32"
-    assert "value (…) that does not fit" in causes[1] and "of the key (n), such as (…). Name" in causes[2]
+    assert "value (…) that does not fit" in causes[1]
+    assert "of the key (n), such as (…). Name" in causes[2]
     assert '"missing"' in causes[3]
 
 
@@ -242,15 +244,17 @@ def test_a_missing_worker_is_told_after_the_time_that_a_restart_takes(shop, inbo
 
 
 def test_a_stale_table_is_told_and_a_source_that_breaks_ends_nothing(shop, inbox, monkeypatch):
-    shop.pipeline("orders", asset("gold.orders")).apply()
+    routing = {"format": "iceberg", "consumers": [{"name": "board", "freshness": "2h"}]}
+    shop.pipeline("orders", asset("gold.orders"), routing=routing).apply()
     inbox.channel(owner="data@example.com")
-    stale = freshness.Freshness(
-        shop.environment, "gold.orders", shop.get("orders"), "the board", HOUR, None, timezone.now()
-    )
-    answers = iter([[stale], [stale], None, []])
-    monkeypatch.setattr(freshness, "stale_tables", lambda environment, now: next(answers))
     title = "gold.orders is stale in shop/dev"
-    assert [inbox.news() for _ in range(4)] == [[title], [], [], [resolved(title)]]
+    assert [inbox.news(hours=hours) for hours in (1, 3, 4)] == [[], [title], []]
+    assert "never been written, and board needs it no older than 2h" in Incident.objects.get().detail
+    with monkeypatch.context() as broken:
+        broken.delattr(freshness, "stale_tables")
+        assert inbox.news(hours=5) == []
+    succeed(shop)
+    assert inbox.news(hours=1) == [resolved(title)]
 
 
 def test_an_incident_reaches_the_channels_whose_scope_owner_and_kinds_it_meets(shop, inbox, outsider):
@@ -282,15 +286,13 @@ def test_an_incident_reaches_the_channels_whose_scope_owner_and_kinds_it_meets(s
 
 @pytest.mark.parametrize("pipelines", [1, 8])
 def test_with_no_channel_a_scheduler_looks_once_a_minute_at_a_flat_cost(
-    pipelines, shop, settings, django_assert_num_queries
+    pipelines, shop, django_assert_num_queries
 ):
-    settings.ALERT_SOURCES = {**settings.ALERT_SOURCES}
-    del settings.ALERT_SOURCES["stale_table"]  # its cost is pinned with freshness
     for number in range(pipelines):
         shop.pipeline(f"p{number}", asset(f"gold.t{number}"))
     shop.apply()
     now = look()
     with django_assert_num_queries(1):
         look_for_incidents(now + timedelta(seconds=55))
-    with django_assert_num_queries(20):
+    with django_assert_num_queries(22):
         look_for_incidents(now + timedelta(seconds=60))

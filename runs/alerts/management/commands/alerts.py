@@ -53,7 +53,7 @@ class Command(HeadraceCommand):
             self.say(_change(options, timezone.now()))
 
     def list_incidents(self, *, with_ended: bool, as_json: bool) -> None:
-        visible = queries.visible_incidents(CLI)
+        visible = queries.visible_incidents(CLI).select_related(*queries.SCOPE)
         found = [
             *queries.open_among(visible),
             *(queries.ended_among(visible)[:_ENDED_LISTED] if with_ended else ()),
@@ -94,7 +94,7 @@ def _change(options: Mapping[str, Any], now: datetime) -> str:
     if options["change"] == "add":
         routing = _routing(options, Channel())
         channel = actions.add_channel(name, url=_read_url(), **routing, actor=CLI, now=now)
-        return f"Added {name} ({channel.service}) for {channel.where}. Try `headrace alerts channel test {name}`."
+        return f"Added {name} for {channel.where}. Try it with `headrace alerts channel test {name}`."
     channel = _get_channel(name, options["project"])
     if options["change"] == "test":
         actions.send_test(channel, actor=CLI, now=now)
