@@ -34,6 +34,7 @@ SECTIONS = (
     Section("Logs", "text-search", "log-search"),
     Section("Tables", "table-2", "tables"),
     Section("Lineage", "waypoints", "lineage"),
+    Section("Query", "square-terminal", "query", needs=Permission.QUERY),
     Section("Holds", "circle-pause", "holds", ("hold/",), in_environment=False, on_tab_bar=True),
     Section("Alerts", "bell", "incidents", in_environment=False),
     Section("Revisions", "git-commit-horizontal", "revisions"),

@@ -214,6 +214,8 @@ class Attempt(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["task", "number"], name="one_attempt_per_number")]
+        # Without it SQLite may find a task's successful attempt by reading every attempt that succeeded.
+        indexes = [models.Index(fields=["task", "status"], name="attempts_of_a_task")]
 
     def __str__(self) -> str:
         return f"{self.task.name}, attempt {self.number}"

@@ -8,7 +8,9 @@ from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import Count, OuterRef, Q, Subquery
+from django.utils.safestring import SafeString
 
+from console.templatetags.icons import in_words, tone
 from pipelines.models import Pipeline
 from runs.models import Run, run_url
 from runs.states import FINISHED, RunStatus
@@ -56,6 +58,18 @@ class TrackRecord:
         """The last ten runs, with None in the places of those that it has not had."""
         return [*[None] * _STRIP_LENGTH, *self.recent][-_STRIP_LENGTH:]
 
+    def drawn_strip(self) -> SafeString:
+        """A template would take several times as long over a page's 500 runs. No text here is a user's."""
+        return SafeString(
+            "".join(
+                f'<a class="{tone(run.status)}" href="{run.get_absolute_url()}" '
+                f'title="#{run.number} {in_words(run.status)}" tabindex="-1"></a>'
+                if run
+                else "<i></i>"
+                for run in self.strip
+            )
+        )
+
     @property
     def success_percent(self) -> int:
         """Rounded down, so that 100 means no failure."""
@@ -83,7 +97,7 @@ def track_records(pipelines: Sequence[Pipeline], *, now: datetime) -> list[Track
 
 
 def recent_runs(pipelines: Sequence[Pipeline]) -> dict[int, TrackRecord]:
-    """Without the counts. For a page of pipelines: the condition that finds their runs has a term for each."""
+    """Without the counts. For a page of pipelines: the condition that finds runs has a term for each."""
     records = {pipeline.pk: TrackRecord(pipeline) for pipeline in pipelines}
     newest = Run.objects.filter(pipeline=OuterRef("pk")).order_by("-number").values("number")[:1]
     last_numbers = Pipeline.objects.filter(pk__in=records).values_list("pk", Subquery(newest))

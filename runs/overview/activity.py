@@ -104,7 +104,7 @@ class _Hour(TruncHour):
 
 
 class Day:
-    """Every run counted by the hour, and a lane for each of a few pipelines: `first`, then the latest to run."""
+    """Every run counted by the hour, and lanes for a few pipelines: `first`, then the latest to run."""
 
     def __init__(self, environment: Environment, first: Iterable[int], now: datetime) -> None:
         self.now, self.since = now, now - _DAY
@@ -127,7 +127,8 @@ class Day:
         tallest, bars = max((counts.total() for counts in self._hours.values()), default=1), []
         for hour, counts in self._hours.items():
             left, right, top = self._x(hour), self._x(hour + _HOUR), 100.0
-            title = f"{timezone.localtime(hour):%H:%M}: {counted(counts.total(), 'run')}, {counts['bad']:,} failed"
+            runs = counted(counts.total(), "run")
+            title = f"{timezone.localtime(hour):%H:%M}: {runs}, {counts['bad']:,} failed"
             # One failure among a thousand runs must still show.
             heights = {name: max(80 * counts[name] / tallest, 5) for name in _TONES if counts[name]}
             for name, height in heights.items():

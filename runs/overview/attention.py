@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from django.core.paginator import Page, Paginator
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 
 from console.errors import InvalidArgument
 from console.pages import environment_url
@@ -139,7 +139,9 @@ class Attention:
         last_tick = Tick.objects.filter(pipeline=OuterRef("pk"), scheduled_for=OuterRef("last_fire_at"))
         idle = last_tick.exclude(outcome=Outcome.STARTED)
         since = Run.objects.filter(pipeline=OuterRef("pk"), created_at__gt=OuterRef("last_fire_at"))
-        missed = in_force.filter(Exists(idle)).annotate(reason=idle.values("reason"), made_up=Exists(since))
+        # Not an EXISTS, for which PostgreSQL would read every tick.
+        ticked = in_force.annotate(reason=Subquery(idle.values("reason")[:1]), made_up=Exists(since))
+        missed = ticked.filter(reason__isnull=False)
         for name, at, reason, made_up in missed.values_list(
             "pipeline__name", "last_fire_at", "reason", "made_up"
         ):

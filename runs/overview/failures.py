@@ -39,8 +39,10 @@ def _failed_wholes(pipelines: QuerySet[Pipeline]) -> list[UUID]:
     )
     judged = judged.order_by("-number")
     decisive = judged.exclude(Q(status=RunStatus.SUCCEEDED) & ~Q(assets=[]))
-    newest = Run.objects.filter(pk__in=pipelines.values(run=Subquery(decisive.values("pk")[:1])))
-    failed = newest.exclude(status=RunStatus.SUCCEEDED).filter(partition_key="")
+    failing = pipelines.alias(last=Subquery(decisive.values("status")[:1])).filter(last__in=_FAILED)
+    failed = Run.objects.filter(
+        pk__in=list(failing.values_list(Subquery(decisive.values("pk")[:1]), flat=True))
+    )
     found = list(failed.values_list("pk", "pipeline", "assets"))
     # A failure of some assets, since put right, must not hide an earlier one of the whole pipeline.
     partial = Pipeline.objects.filter(pk__in=[pipeline_id for _, pipeline_id, assets in found if assets])
