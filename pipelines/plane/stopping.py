@@ -16,7 +16,7 @@ class StopSignal:
     def __init__(self) -> None:
         self._requested = threading.Event()
         self._lock = threading.Lock()
-        self._interrupt: Callable[[], None] | None = None
+        self._interrupt: Callable[[], object] | None = None
 
     def request(self) -> None:
         self._requested.set()
@@ -31,7 +31,7 @@ class StopSignal:
             raise Stopped
 
     @contextmanager
-    def interrupting(self, interrupt: Callable[[], None]) -> Iterator[None]:
+    def interrupting(self, interrupt: Callable[[], object]) -> Iterator[None]:
         """While the block runs, a request calls `interrupt`."""
         self._interrupt = interrupt
         try:

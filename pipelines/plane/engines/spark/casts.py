@@ -122,9 +122,13 @@ class Caster:
         """The converted value, NULL where that fails, and a condition that it is still the same value."""
         if source == _TEXT:
             return self._read(value, target)
-        converted = f"TRY_CAST({value} AS {type_name(target)})"
-        round_trips = f"TRY_CAST({converted} AS {type_name(source)}) = {value}"
         given = _family(source)
+        converted = f"TRY_CAST({value} AS {type_name(target)})"
+        if given == "double" and isinstance(target, DecimalType):
+            # DuckDB rounds the scaled double, and Spark the digits that it prints: 2.175 is 2.17 or 2.18.
+            units = f"CAST(TRY_CAST(round({value} * 1e{target.scale}) AS DECIMAL(38,0)) AS STRING)"
+            converted = f"TRY_CAST({units} || 'E-{target.scale}' AS {type_name(target)})"
+        round_trips = f"TRY_CAST({converted} AS {type_name(source)}) = {value}"
         match _family(target):
             case "string":
                 text = as_text(value, source)

@@ -109,7 +109,7 @@ def end(process: subprocess.Popen[bytes]) -> None:
     if context := SparkContext._active_spark_context:
         with suppress(Exception):
             context._accumulatorServer.shutdown()
-        context._jsc = None  # type: ignore[assignment]
+        context._jsc = None
     if SparkContext._gateway:
         SparkContext._gateway.close()
     SparkContext._gateway = SparkContext._jvm = SparkContext._active_spark_context = None

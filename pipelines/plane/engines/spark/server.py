@@ -12,6 +12,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql.connect.client import DefaultChannelBuilder
 from pyspark.sql.connect.client.retries import DefaultPolicy
 from pyspark.sql.connect.session import SparkSession as RemoteSession
+from pyspark.sql.connect.shell.progress import ProgressHandler
 
 from pipelines.plane.engines.contract import Usage
 from pipelines.plane.engines.spark.contract import SparkSaidNo
@@ -72,7 +73,7 @@ class Server:
         return spark
 
 
-class _Meter:
+class _Meter(ProgressHandler):
     """A server tells its clients no processor time. The time for which tasks held a core stands in."""
 
     def __init__(self, usage: Usage) -> None:

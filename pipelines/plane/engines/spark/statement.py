@@ -7,17 +7,10 @@ from sqlglot.tokens import TokenType
 
 from pipelines.plane.engines.contract import Request
 from pipelines.plane.failures import TaskFailed
-from pipelines.plane.orders import VariableType
 from pipelines.spec.dialects import to_spark
 from pipelines.spec.guard import StatementRefused
 from pipelines.spec.plans import Column
 
-_COLUMN_TYPES: dict[VariableType, str] = {
-    "enum": "string",
-    "decimal": "decimal(38,9)",
-    "timestamp": "timestamptz",
-    "local_timestamp": "timestamp",
-}
 _ROW = "headrace_row"
 
 
@@ -29,16 +22,13 @@ class Statement:
             files
         )
         self.views = {name: f"headrace_table_{number}" for number, name in enumerate(self._columns)}
-        self.variables = {
-            variable.name.lower(): _COLUMN_TYPES.get(variable.type, variable.type)
-            for variable in request.variables
-        }
+        self.variables = {variable.name.lower(): variable.column_type for variable in request.variables}
         self.sql = self._translate(sql, self._columns, self.views)
 
     def condition(self, expression: str, columns: Sequence[Column]) -> str:
         """For a SELECT from a relation that is called `result`."""
         select = self._translate(
-            f"SELECT ({expression}\n) AS verdict FROM {_ROW}",
+            f"SELECT ({expression}\n) AS verdict FROM {_ROW} AS result",
             {**self._columns, _ROW: columns},
             {**self.views, _ROW: _ROW},
         )
