@@ -12,6 +12,7 @@ from pipelines.spec.layout import Declaration, find_declarations
 from pipelines.spec.names import layer_of
 from pipelines.spec.plans import ConsumerPlan, PipelinePlan, ProjectPlan, Surroundings
 from pipelines.spec.resources import KINDS, read_resource
+from pipelines.spec.rules.access import access_plan, check_access
 from pipelines.spec.rules.pipelines import compile_pipeline
 from pipelines.spec.rules.scope import PipelineScope, ProjectScope
 from pipelines.spec.rules.starts import refuse_automation_cycles
@@ -65,6 +66,8 @@ def compile_project(
         if isinstance(resource, Table) and resource.spec:
             locations[declaration.name] = resource.spec.at("columns")
             compile_table(declaration.name, resource.spec, project)
+            if resource.spec.access:
+                check_access(declaration.name, resource.spec.access, project)
 
     plans = {pipeline.name: compile_pipeline(pipeline) for pipeline in pipelines}
     refuse_automation_cycles(pipelines, list(plans.values()))
@@ -114,6 +117,11 @@ def _project_plan(
         },
         surroundings=project.surroundings,
         consumers=_consumers(resources),
+        access={
+            declaration.name: access_plan(resource.spec.access)
+            for declaration, resource in resources
+            if isinstance(resource, Layer | Table) and resource.spec and resource.spec.access
+        },
     )
 
 

@@ -240,6 +240,19 @@ class ConsumerPlan(Frozen):
     freshness: timedelta | None = None
 
 
+class RowPolicy(Frozen):
+    to: tuple[str, ...]
+    where: str
+
+
+class AccessPlan(Frozen):
+    """None restricts nobody, and an empty list admits nobody."""
+
+    read: tuple[str, ...] | None = None
+    rows: tuple[RowPolicy, ...] | None = None
+    columns: dict[str, tuple[str, ...]] = {}  # who sees each of these
+
+
 class ProjectPlan(Frozen):
     layers: tuple[str, ...] = ()
     tables: tuple[TablePlan, ...] = ()
@@ -247,4 +260,5 @@ class ProjectPlan(Frozen):
     layer_descriptions: dict[str, str] = {}
     labels: dict[str, dict[str, str]] = {}  # of each layer and table that has any, by its name
     consumers: dict[str, tuple[ConsumerPlan, ...]] = {}  # by table: its own, and its writing pipeline's
+    access: dict[str, AccessPlan] = {}  # of each layer and table that has any, by its name
     surroundings: Surroundings = Surroundings()

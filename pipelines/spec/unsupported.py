@@ -17,8 +17,6 @@ FIELDS = {
     "Pipeline.assets.load": "Read volume://<name>/… in SQL, with read_csv, read_json or read_parquet.",
     "Pipeline.assets.extract": "Read the connection in a Python step.",
     "Pipeline.assets.export": "Remove it, and read the table with `headrace query`.",
-    "Table.access": "Remove it; a project's roles decide who reads its tables.",
-    "Layer.access": "Remove it; a project's roles decide who reads its tables.",
     "StorageRule": "Remove the file.",
 }
 PIPELINE_FOLDERS = ("tests/",)

@@ -15,13 +15,15 @@ from console.audit.actions import record
 from console.errors import FailedPrecondition, InvalidArgument, Unavailable
 from console.locks import exclusively, lock_for_transaction
 from console.projects.models import Environment
-from console.text import checked_text
+from console.text import checked_text, storable
 from pipelines.lakes import lake_of
 from pipelines.models import Readiness
 from pipelines.plane.failures import TaskFailed
 from pipelines.signals import readiness_changed, table_reset
 from pipelines.spec.findings import Finding
-from pipelines.spec.plans import ConsumerPlan, PipelinePlan, ProjectPlan
+from pipelines.spec.names import quarantine_of
+from pipelines.spec.plans import AccessPlan, ConsumerPlan, PipelinePlan, ProjectPlan
+from pipelines.tables.access import access_of
 from pipelines.tables.formats import declared_formats, why_unwritable
 from pipelines.tables.models import NO_DRIFT, Table, TableUse
 
@@ -73,6 +75,7 @@ def declare_tables(environment: Environment, plan: ProjectPlan, *, now: datetime
         table = tables.setdefault(name, Table(environment=environment, name=name))
         _declare_table(table, plans.get(name, ""), format)
         _declare_consumers(table, plan.consumers.get(name, ()), now)
+    _declare_access(environment, plan, tables)
     removed = environment.tables.filter(removed_at=None).exclude(name__in=formats)
     removed.update(removed_at=now, **NO_DRIFT)
 
@@ -145,17 +148,54 @@ def reset_table(table: Table, *, confirmed: bool, actor: Actor) -> None:
     reconcile(environment)
 
 
+def reset_quarantine(table: Table, *, confirmed: bool, actor: Actor) -> None:
+    """Drop the rows that the table's checks set aside, and leave the table as it is."""
+    from pipelines.plane import lakehouse  # slow to import
+
+    environment, name = table.environment, quarantine_of(table.name)
+    actor.require(Permission.MANAGE, environment.project)
+    try:
+        if not lakehouse.format_of(lake_of(environment), name):
+            raise FailedPrecondition(f"There is nothing to reset: no row of {table} has been quarantined.")
+        if not confirmed:
+            raise FailedPrecondition(
+                f"Resetting {name} in {environment} drops its quarantined rows for good. Add --yes to go ahead."
+            )
+        record(actor, "table.reset", environment.project, f"{environment}/{name}")
+        lakehouse.reset(lake_of(environment), name, None)
+    except (lakehouse.LakeUnavailable, OSError) as error:
+        raise Unavailable(f"{name} could not be reset. Check the lake, and try again: {error}") from error
+
+
 def query(environment: Environment, sql: str, *, actor: Actor) -> "Result":
-    from pipelines.plane import reading  # slow to import
+    """In this process, and with no limits."""
+    from pipelines.plane import exposure, reading  # slow to import
 
     actor.require(Permission.QUERY, environment.project)
     sql = checked_text("SQL", sql, shortest=1, longest=100_000)
     record(actor, "table.query", environment.project, str(environment), sql=sql)
+    restrictions = access_of(actor, environment).restrictions
     try:
-        return reading.query(lake_of(environment), sql)
+        return reading.query_as(exposure.Reader(lake_of(environment), restrictions), sql, None)
     except reading.QueryFailed as failure:
         where = f"Line {failure.line}: " if failure.line else ""
         raise InvalidArgument(f"{where}{failure.message}") from None
+
+
+def _declare_access(environment: Environment, plan: ProjectPlan, tables: Mapping[str, Table]) -> None:
+    """Only what is declared changes: deleting a file keeps the rows, and so must keep their protection."""
+    for name in plan.layers:
+        declared = {
+            "description": storable(plan.layer_descriptions.get(name, "")),
+            "readers": plan.access.get(name, AccessPlan()).read,
+        }
+        environment.layers.update_or_create(name=name, defaults=declared)
+    for table in (tables[declared.name] for declared in plan.tables):
+        policy = plan.access.get(table.name)
+        access = policy.model_dump(mode="json") if policy else None
+        if access != table.access:
+            table.access = access
+            table.save(update_fields=["access"])
 
 
 def _declare_consumers(table: Table, consumers: Sequence[ConsumerPlan], now: datetime) -> None:

@@ -11,6 +11,21 @@ from pipelines.spec.plans import ConsumerPlan, TablePlan
 NO_DRIFT: dict[str, Any] = {"drift": [], "drift_reason": "", "drifted_at": None}
 
 
+class Layer(models.Model):
+    """It outlives its declaration, as the tables that it protects do."""
+
+    environment = models.ForeignKey(Environment, models.CASCADE, related_name="layers", db_index=False)
+    name = models.CharField(max_length=63)
+    description = models.TextField(blank=True)
+    readers = models.JSONField(null=True)  # principals; NULL restricts nobody
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["environment", "name"], name="one_layer_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Table(models.Model):
     environment = models.ForeignKey(Environment, models.CASCADE, related_name="tables")
     name = models.CharField(max_length=200)
@@ -25,6 +40,7 @@ class Table(models.Model):
     consumers = models.JSONField(default=list)  # each a ConsumerPlan
     fresh_within = models.DurationField(null=True)  # what the most demanding of them needs
     needed_since = models.DateTimeField(null=True)  # when one first asked for that
+    access = models.JSONField(null=True)  # an AccessPlan, as last declared
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["environment", "name"], name="one_table_per_name")]

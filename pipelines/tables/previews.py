@@ -1,32 +1,32 @@
-"""What the lake holds for a table: its state, and its first rows as text."""
+"""What the lake holds for a table: its state, its commits, and its first rows as text."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime
-from decimal import Decimal
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from django.urls import NoReverseMatch, reverse
 
 from console.accounts.actors import Actor
-from console.accounts.roles import Permission
-from console.audit.actions import record
 from console.errors import Unavailable
 from pipelines.lakes import lake_of
-from pipelines.plane.failures import TaskFailed
-from pipelines.plane.orders import Lake, TableState
+from pipelines.plane.cells import NUMBER_TYPES
+from pipelines.plane.failures import LakeUnavailable, TaskFailed
+from pipelines.plane.orders import TableState
+from pipelines.plane.reader_pool import ReadFailed
 from pipelines.spec.names import quarantine_of
+from pipelines.tables import readers
+from pipelines.tables.access import access_of
 from pipelines.tables.models import Table
 
 if TYPE_CHECKING:
+    from pipelines.plane.formats.history import Commit
     from pipelines.plane.reading import Result
 
 _MOST_ROWS = 50
 # A wide table shows fewer rows, and a long value only its beginning, so that the page stays small.
 _MOST_CELLS = 1500
 _LONGEST_CELL = 120
-_NUMBER_TYPES = ("integer", "double", "decimal")
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,15 @@ class Preview:
     headings: list[Cell]
     rows: list[list[Cell]]
 
+    @classmethod
+    def of(cls, result: "Result", most_rows: int) -> "Preview":
+        """For a result whose values are text already."""
+        numeric = [kind.startswith(NUMBER_TYPES) for kind in result.types]
+        return cls(
+            headings=list(map(Cell, result.columns, numeric)),
+            rows=[list(map(Cell, row, numeric)) for row in result.rows[:most_rows]],
+        )
+
 
 def state_of(table: Table) -> TableState | None:
     """None if the lake has no such table yet."""
@@ -51,76 +60,57 @@ def quarantine_state_of(table: Table) -> TableState | None:
     return _describe(table, quarantine_of(table.name))
 
 
-def first_rows(table: Table, state: TableState, *, actor: Actor) -> Preview:
-    from pipelines.plane import reading  # slow to import
+def commits_of(table: Table) -> list["Commit"]:
+    from pipelines.plane.formats import history  # slow to import
 
-    return _read(table, state, reading.preview, "table.preview", actor)
+    with _asking_the_lake():
+        return history.commits_of(lake_of(table.environment), table.name)
+
+
+def first_rows(table: Table, state: TableState, *, actor: Actor, commit_id: str = "") -> Preview:
+    as_of = {"commit_id": commit_id} if commit_id else {}
+    return _read(table, state, "table.preview", actor, as_of, **as_of)
 
 
 def quarantined_rows(table: Table, state: TableState, *, actor: Actor) -> Preview:
-    from pipelines.plane import reading  # slow to import
-
-    preview = _read(table, state, reading.preview_quarantine, "table.preview_quarantine", actor)
-    position = [heading.text for heading in preview.headings].index("_run_id")
+    preview = _read(table, state, "table.preview_quarantine", actor, {}, of_quarantine=True)
     for row in preview.rows:
-        with suppress(NoReverseMatch):  # another tool may have written anything there
-            run_id = row[position].text or ""
-            row[position] = Cell(run_id[:8], False, f"{reverse('run', args=[run_id])}?task={table.name}")
+        for position, heading in enumerate(preview.headings):
+            if heading.text == "_run_id":
+                with suppress(NoReverseMatch):  # another tool may have written anything there
+                    run_id = row[position].text or ""
+                    link = f"{reverse('run', args=[run_id])}?task={table.name}"
+                    row[position] = Cell(run_id[:8], False, link)
     return preview
 
 
 def _describe(table: Table, name: str) -> TableState | None:
     from pipelines.plane import lakehouse  # slow to import
 
-    try:
+    with _asking_the_lake():
         return lakehouse.describe(lake_of(table.environment), name)
-    except (lakehouse.LakeUnavailable, OSError) as error:
+
+
+@contextmanager
+def _asking_the_lake() -> Iterator[None]:
+    try:
+        yield
+    except (LakeUnavailable, OSError) as error:
         raise Unavailable(f"The lake cannot be read just now: {error}") from error
     except TaskFailed as unreadable:
         raise Unavailable(unreadable.message) from unreadable
 
 
 def _read(
-    table: Table, state: TableState, read: Callable[[Lake, str, int], "Result"], action: str, actor: Actor
+    table: Table, state: TableState, action: str, actor: Actor, detail: dict[str, Any], **which: object
 ) -> Preview:
-    project = table.environment.project
-    actor.require(Permission.QUERY, project)
-    from pipelines.plane import lakehouse, reading  # slow to import
-
+    access = access_of(actor, table.environment)
+    readers.admit(access, action, table.name, **detail)
     limit = min(_MOST_ROWS, max(_MOST_CELLS // len(state.columns), 3))
     try:
-        result = read(lake_of(table.environment), table.name, limit)
-    except (reading.QueryFailed, lakehouse.LakeUnavailable) as error:
-        raise Unavailable(f"The rows cannot be read just now: {error}") from error
-    record(actor, action, project, f"{table.environment}/{table.name}")
-    numeric = [kind.startswith(_NUMBER_TYPES) for kind in result.types]
-    return Preview(
-        headings=list(map(Cell, result.columns, numeric)),
-        rows=[list(map(Cell, map(_text, row), numeric)) for row in result.rows],
-    )
-
-
-def _text(value: object) -> str | None:
-    if value is None:
-        return None
-    text = _spell(value)
-    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
-
-
-def _spell(value: object) -> str:
-    match value:
-        case None:
-            return "NULL"
-        case bool():
-            return "true" if value else "false"
-        case list():
-            return f"[{', '.join(map(_spell, value))}]"
-        case dict():
-            return "{" + ", ".join(f"{_spell(key)}: {_spell(item)}" for key, item in value.items()) + "}"
-        case bytes():
-            return f"0x{value.hex()}"
-        case Decimal():
-            return format(value, "f")
-        case datetime():
-            return str(value).replace("+00:00", "Z")
-    return str(value)
+        result = readers.read(
+            access, "preview", table_name=table.name, limit=limit, longest_cell=_LONGEST_CELL, **which
+        )
+    except ReadFailed as failure:
+        raise Unavailable(f"The rows cannot be read. {failure.message}") from None
+    return Preview.of(result, limit)

@@ -4,7 +4,7 @@ import base64
 import csv
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, time
 from decimal import Decimal
 from typing import Any, TextIO
@@ -25,12 +25,19 @@ def write_json(columns: Sequence[str], rows: Rows, stream: TextIO) -> None:
     stream.write("[" + ",\n ".join(objects) + "]\n")
 
 
+def write_object(value: Mapping[str, Any], stream: TextIO) -> None:
+    stream.write(json.dumps(_plain(value), ensure_ascii=False, indent=2) + "\n")
+
+
 def write_csv(columns: Sequence[str], rows: Rows, stream: TextIO, *, text: Callable[[str], str]) -> None:
-    """`text` is applied to the header and to each value that is text."""
+    """`text` is applied to the header and to each value that is written as text, as bytes and -inf are."""
     writer = csv.writer(stream)
     writer.writerow(map(text, columns))
     for row in rows:
-        writer.writerow(text(value) if isinstance(value, str) else _spelled(value, null="") for value in row)
+        plain = map(_plain, row)
+        writer.writerow(
+            text(value) if isinstance(value, str) else _spelled(value, null="") for value in plain
+        )
 
 
 def write_table(columns: Sequence[str], rows: Rows, stream: TextIO) -> None:

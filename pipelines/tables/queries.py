@@ -1,4 +1,5 @@
-from django.db.models import Prefetch, QuerySet
+from django.db.models import Case, Prefetch, QuerySet, Value, When
+from django.db.models.functions import Left, StrIndex
 
 from console.errors import NotFound
 from console.projects.models import Environment
@@ -13,6 +14,16 @@ def tables_with_users(environment: Environment) -> QuerySet[Table]:
     return environment.tables.order_by("name").prefetch_related(
         Prefetch("uses", uses.filter(writes=True), to_attr="writers"),
         Prefetch("uses", uses.filter(writes=False), to_attr="readers"),
+    )
+
+
+def in_flow_order(tables: QuerySet[Table]) -> QuerySet[Table]:
+    """The usual layers go in the order that data flows through them; any other follows by name."""
+    layers = ("bronze", "silver", "gold")
+    known = (When(name__startswith=f"{layer}.", then=place) for place, layer in enumerate(layers))
+    # By the layer first, as a collation that skips punctuation would mix two whose names begin alike.
+    return tables.order_by(
+        Case(*known, default=len(layers)), Left("name", StrIndex("name", Value("."))), "name"
     )
 
 

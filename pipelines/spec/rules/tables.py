@@ -7,7 +7,6 @@ from pipelines.spec.column_types import DecimalType, Primitive, parse_type
 from pipelines.spec.documents import Items
 from pipelines.spec.findings import Place
 from pipelines.spec.plans import Column, PartitionField, TablePlan
-from pipelines.spec.rules.expressions import check_expression
 from pipelines.spec.rules.keys import refuse_keys
 from pipelines.spec.rules.routing import check_routing
 from pipelines.spec.rules.scope import ProjectScope, refuse_repeats
@@ -35,9 +34,6 @@ def compile_table(name: str, spec: TableSpec, project: ProjectScope) -> None:
         check_routing(spec.routing, report)
         refuse_keys(spec.routing, ("engine", "train"), "on a Table, since its pipeline decides", report)
 
-    for policy in spec.access.rows if spec.access else ():
-        check_expression(policy, "where", project)
-
     columns = tuple(Column(**column.model_dump()) for column in spec.columns if column.name)
     if not columns or not isinstance(written, Items) or len(columns) < len(written):
         return  # with a column's name unknown, any reference to a column might be right
@@ -49,8 +45,6 @@ def compile_table(name: str, spec: TableSpec, project: ProjectScope) -> None:
     refuse_repeats(spec.each("sortBy"), "sort column", report)
     for column, place in spec.each("sortBy"):
         check_comparable(name, column, place, project)
-    for restriction in spec.access.columns if spec.access else ():
-        project.column_type(name, restriction.column, restriction.at("column"))
     project.tables[name] = table.model_copy(
         update={"partition_by": tuple(field for field, _ in partitions), "sort_by": spec.sort_by}
     )

@@ -6,7 +6,14 @@ from pipelines.spec.schema.common import Resource, Routing
 from pipelines.spec.schema.scalars import Boolean, TypeText, matching
 from pipelines.spec.schema.shape import Shape
 
-Principal = Annotated[str, matching(r"[a-z]+:\S+", "name-invalid", "Write a kind and a name: group:finance.")]
+Principal = Annotated[
+    str,
+    matching(
+        r"group:[a-z0-9][a-z0-9._-]{0,62}|user:[\w.@+-]{1,150}",
+        "name-invalid",
+        "Name a group or a person, as in group:finance or user:ann. A group's name is in lower case.",
+    ),
+]
 
 
 class ColumnDeclaration(Shape):

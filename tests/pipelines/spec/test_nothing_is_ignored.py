@@ -124,6 +124,9 @@ VALUES = {
     "consumers.access": "write",
     "consumers.freshness": "1h",
     "driftPolicy": "correct",
+    **{key: ["user:ann"] for key in ("access.read", "rows.to", "columns.visibleTo")},
+    "rows.where": "id > 1",
+    "access.columns.column": "day",
     "Connection.spec.type": "mysql",
     "Connection.spec.url": "postgresql://other/shop",
     "variables": {"A": "b"},
@@ -170,6 +173,10 @@ SIBLINGS = {
     "checks.maxShift": {"type": "distribution_stability", "column": "id", "maxShift": 0},
     "checks.sql": {"type": "expression", "sql": "id > 0"},
     **{f"consumers.{key}": {"name": "board"} for key in ("name", "access", "freshness")},
+    **{f"access.rows.{key}": {"to": ["group:a"], "where": "id > 0"} for key in ("to", "where")},
+    **{
+        f"access.columns.{key}": {"column": "id", "visibleTo": ["group:a"]} for key in ("column", "visibleTo")
+    },
     "routing.engine": {"format": "iceberg"},
     "routing.train": {"format": "iceberg"},
 }

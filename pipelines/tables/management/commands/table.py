@@ -13,6 +13,7 @@ from console.terminal import printable
 from pipelines.management.targets import add_target_arguments, target_environment
 from pipelines.models import Readiness
 from pipelines.plane.failures import TaskFailed
+from pipelines.plane.restrictions import table_behind
 from pipelines.tables import actions, drift, previews, printing
 from pipelines.tables.models import Table
 from pipelines.tables.queries import get_table
@@ -32,7 +33,9 @@ class Command(HeadraceCommand):
         )
         check.add_argument("table", nargs="?", metavar="TABLE", help="default: every declared table")
         reset = verbs.add_parser("reset", help="drop a table's rows and history, so that it can be rebuilt")
-        reset.add_argument("table", metavar="TABLE", help="its full name, such as gold.sales")
+        reset.add_argument(
+            "table", metavar="TABLE", help="its full name, or its quarantine's: gold._quarantine_sales"
+        )
         reset.add_argument("--yes", action="store_true", help="confirm it; it cannot be undone")
         for verb in (listing, check, reset):
             add_target_arguments(verb)
@@ -45,7 +48,11 @@ class Command(HeadraceCommand):
         if verb == "check":
             self.check_tables(environment, options["table"])
             return
-        table = get_table(environment, options["table"])
+        table = get_table(environment, table_behind(options["table"]))
+        if table.name != options["table"]:
+            actions.reset_quarantine(table, confirmed=options["yes"], actor=CLI)
+            self.stdout.write(f"{options['table']} is empty. {table} is as it was.")
+            return
         actions.reset_table(table, confirmed=options["yes"], actor=CLI)
         self.stdout.write(f"{table} is empty. Run its pipeline to fill it, or backfill its partitions.")
 
