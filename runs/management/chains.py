@@ -87,7 +87,7 @@ def _upstream_of(
     target: Pipeline, assets: Sequence[str]
 ) -> tuple[dict[str, Pipeline], dict[str, dict[str, str]]]:
     """The pipelines by name, and for each one those that it reads, with a table that shows it."""
-    writers = {}
+    writers: dict[str, Pipeline] = {}
     for pipeline in declared_pipelines(target.environment):
         assert pipeline.version
         writers |= dict.fromkeys((asset.name for asset in pipeline.version.plan.assets), pipeline)

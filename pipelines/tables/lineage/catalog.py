@@ -48,6 +48,7 @@ class _Revision:
         self.writer: dict[str, UUID] = {}
         self.readers: dict[str, list[UUID]] = {}
         self.steps: dict[UUID, dict[str, Step]] = {}
+        self.reading_steps: dict[str, list[Step]] = {}
         uses = TableUse.objects.filter(table__environment=environment_id).order_by("pipeline__name")
         for table, version_id, writes in uses.values_list("table__name", "pipeline__version", "writes"):
             if writes:
@@ -75,7 +76,8 @@ class Catalog:
         """In one query, ahead of asking about each of them."""
         revision = self._revision
         wanted = {revision.writer[table] for table in writers_of if table in revision.writer}
-        wanted.update(version for table in readers_of for version in revision.readers.get(table, ()))
+        new = (table for table in readers_of if table not in revision.reading_steps)
+        wanted.update(version for table in new for version in revision.readers.get(table, ()))
         if missing := [version for version in wanted if version not in revision.steps]:
             for version, text in PipelineVersion.objects.filter(pk__in=missing).values_list(
                 "pk", "plan_json"
@@ -91,10 +93,13 @@ class Catalog:
         return self._revision.steps[version][table]
 
     def readers(self, table: str) -> list[Step]:
-        self.load(readers_of=[table])
-        versions = self._revision.readers.get(table, ())
-        steps = (step for version in versions for step in self._revision.steps[version].values())
-        return [step for step in steps if table in step.asset.reads]
+        revision = self._revision
+        if table not in revision.reading_steps:
+            self.load(readers_of=[table])
+            versions = revision.readers.get(table, ())
+            steps = (step for version in versions for step in revision.steps[version].values())
+            revision.reading_steps[table] = [step for step in steps if table in step.asset.reads]
+        return revision.reading_steps[table]
 
     def columns(self, table: str) -> tuple[Column, ...] | None:
         """As declared, or else as its SQL names them, or else as the lake has them. None if not known."""

@@ -1,15 +1,17 @@
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from django.http import HttpResponse
+from django.template.loader import render_to_string
 from django.views.decorators.http import require_safe
 
 from console.errors import InvalidArgument, NotFound
 from console.pages import PageRequest, enter_environment, environment_url, render_page
 from console.projects.models import Environment
 from pipelines.tables.lineage.graphs import DIRECTIONS, MOST_NODES, Lineage
-from pipelines.tables.lineage.nodes import Graph, Key, Node
+from pipelines.tables.lineage.nodes import Graph, Key, Node, Placed
 from pipelines.tables.lineage.pictures import picture_of
 from pipelines.tables.lineage.printing import HOW_IN_WORDS, distance_in_words
 
@@ -26,7 +28,7 @@ class _Addresses:
 
     page: str
     pipelines: str
-    controls: dict[str, str]
+    controls: tuple[tuple[str, str], ...]
 
     def of(self, key: Key) -> str:
         if not key.is_table:
@@ -36,7 +38,7 @@ class _Addresses:
                 else ""
             )
         chosen = {"table": key.name} | ({"column": key.column} if key.is_column else {})
-        return f"{self.page}?{urlencode(chosen | self.controls)}"
+        return f"{self.page}?{urlencode(chosen | dict(self.controls))}"
 
     def of_sql(self, node: Node) -> str:
         if node.file:
@@ -100,11 +102,22 @@ def _addresses(environment: Environment, direction: str, depth: int | None) -> _
         {"depth": str(depth)} if depth else {}
     )
     return _Addresses(
-        environment_url("lineage", environment), environment_url("pipelines", environment), controls
+        environment_url("lineage", environment),
+        environment_url("pipelines", environment),
+        tuple(controls.items()),
     )
 
 
 def _shown(graph: Graph, addresses: _Addresses) -> dict[str, Any]:
+    label = graph.nodes[graph.focus].node.label if graph.focus else ""
+    rendered = _rendered(graph.focus, tuple(graph.nodes.values()), graph.is_cut, addresses)
+    return {"graph": graph, "label": label, "rendered": rendered}
+
+
+@lru_cache(maxsize=64)
+def _rendered(focus: Key | None, nodes: tuple[Placed, ...], is_cut: bool, addresses: _Addresses) -> str:
+    """Kept by all that it shows, so two people share it only if they may see the same."""
+    graph = Graph(focus, {placed.node.key: placed for placed in nodes}, is_cut)
     picture = picture_of(graph)
     urls = {key: addresses.of(key) for key in graph.nodes}
     steps = []
@@ -127,7 +140,7 @@ def _shown(graph: Graph, addresses: _Addresses) -> dict[str, Any]:
             }
         )
     shapes = [(shape, urls[shape.placed.node.key]) for shape in picture.shapes]
-    return {
+    context = {
         "graph": graph,
         "picture": picture,
         "shapes": shapes,
@@ -135,3 +148,4 @@ def _shown(graph: Graph, addresses: _Addresses) -> dict[str, Any]:
         "hows": {how for _, how in picture.arrows},
         "icons": sorted({shape.icon for shape in picture.shapes}),
     }
+    return render_to_string("lineage/_graph.html", context)
