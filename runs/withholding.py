@@ -1,4 +1,4 @@
-"""What a task recorded can quote the rows that it read or wrote. It is stored text, which no policy can filter."""
+"""A task's error, log and checks can quote its rows. They are stored text, which no policy can filter."""
 
 from collections.abc import Collection
 from uuid import UUID
@@ -17,7 +17,7 @@ WITHHELD = "Withheld: it may quote data that an access policy keeps from you."
 
 
 class Discretion:
-    """For one person and one request. It asks the database once for each environment, and only when needed."""
+    """For one person and one request. It asks the database only when needed, and once."""
 
     def __init__(self, actor: Actor) -> None:
         self._actor = actor
@@ -26,7 +26,9 @@ class Discretion:
     def withholds(self, run: Run, task_name: str) -> bool:
         """Whether a policy keeps anything from them of a table that the task reads or writes."""
         access = self._access.get(run.environment_id) or self._in(run.environment)
-        return access.restricts_anything and _is_limited(access, graph_of(run.version_id).assets[task_name])
+        if not access.restricts_anything:
+            return False
+        return _is_limited(access, graph_of(run.version_id).assets[task_name])
 
     def withheld_tasks(self, environment: Environment, run_ids: Collection[UUID], path: str) -> Q:
         """A filter for what belongs, by the lookup `path`, to such tasks of these runs."""

@@ -1,4 +1,4 @@
-"""What each column of a table holds. Columns are read one at a time, so memory does not grow with their number."""
+"""What each column of a table holds. They are read one at a time, so a wide table needs no more memory."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -93,12 +93,10 @@ def _with_frequencies(
         ).fetchall()
         likely = f"SELECT unnest(approx_top_k(value, {10 * TOP_VALUES})) FROM {values}"
         counted, approximate = f"(FROM {values} WHERE value IN ({likely}))", ("distinct", "top_values")
-    top = fetch(
-        cursor,
-        f"(SELECT {_shortened('value', found.type)}, times, groups FROM (SELECT value, count(*) AS times, "
-        f"count(*) OVER () AS groups FROM {counted} GROUP BY value ORDER BY times DESC, value LIMIT {TOP_VALUES}) "
-        "ORDER BY times DESC, value)",
-    ).rows
+    order = "ORDER BY times DESC, value"
+    groups = f"SELECT value, count(*) AS times, count(*) OVER () AS groups FROM {counted} GROUP BY value"
+    shown = f"{_shortened('value', found.type)}, times, groups"
+    top = fetch(cursor, f"(SELECT {shown} FROM ({groups} {order} LIMIT {TOP_VALUES}) {order})").rows
     distinct = min(sampled * step, count) if is_estimated else top[0][2]
     # Among many values, one that occurs once is no more common than the rest.
     common = tuple((value, times) for value, times, _ in top if times > 1 or distinct <= TOP_VALUES)
@@ -165,4 +163,5 @@ def _shortened(value: str, column_type: str) -> str:
         value = f"{value}::VARCHAR"
     elif column_type != "string":
         return value
-    return f"CASE WHEN length({value}) > {_LONGEST_VALUE} THEN left({value}, {_LONGEST_VALUE}) || '…' ELSE {value} END"
+    cut = f"left({value}, {_LONGEST_VALUE}) || '…'"
+    return f"CASE WHEN length({value}) > {_LONGEST_VALUE} THEN {cut} ELSE {value} END"

@@ -159,7 +159,7 @@ def reset_quarantine(table: Table, *, confirmed: bool, actor: Actor) -> None:
             raise FailedPrecondition(f"There is nothing to reset: no row of {table} has been quarantined.")
         if not confirmed:
             raise FailedPrecondition(
-                f"Resetting {name} in {environment} drops its quarantined rows for good. Add --yes to go ahead."
+                f"Resetting {name} in {environment} drops all its rows for good. Add --yes to go ahead."
             )
         record(actor, "table.reset", environment.project, f"{environment}/{name}")
         lakehouse.reset(lake_of(environment), name, None)

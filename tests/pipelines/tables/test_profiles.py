@@ -8,9 +8,14 @@ from tests.pages import SHOP, client_of, text_of
 from tests.projects import asset
 
 ODD = """SELECT n, x::DOUBLE AS x, d::DATE AS d, s, b::BLOB AS b, [n % 2] AS l, NULL::INT AS nothing,
-  1.50::DECIMAL(4, 2) AS same, n = 1 AS flag, TIMESTAMPTZ '2026-01-01 00:00:00+00' + to_hours(n % 10) AS moment
-FROM (VALUES (-9223372036854775807, '1.7e308', 'infinity', '<i>', '\\xFF'), (1, '1.7e308', '2026-01-01', '<i>', '\\xFF'),
-  (2, '-1.7e308', '2026-01-03', '', NULL), (3, 'nan', NULL, 'z', NULL), (9223372036854775807, '-inf', NULL, NULL, NULL)
+  1.50::DECIMAL(4, 2) AS same, n = 1 AS flag,
+  TIMESTAMPTZ '2026-01-01 00:00:00+00' + to_hours(n % 10) AS moment
+FROM (VALUES
+  (-9223372036854775807, '1.7e308', 'infinity', '<i>', '\\xFF'),
+  (1, '1.7e308', '2026-01-01', '<i>', '\\xFF'),
+  (2, '-1.7e308', '2026-01-03', '', NULL),
+  (3, 'nan', NULL, 'z', NULL),
+  (9223372036854775807, '-inf', NULL, NULL, NULL)
 ) AS odd(n, x, d, s, b)"""
 
 

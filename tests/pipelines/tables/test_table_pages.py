@@ -1,3 +1,4 @@
+import shutil
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -36,11 +37,7 @@ def test_each_kept_commit_names_its_maker_and_shows_the_table_as_it_was(shop, en
     table = find_table(lake, "gold.t")
     [file] = table.files()
     copy = file.url.replace(".parquet", "-joined.parquet")
-    with (
-        open(file.url.removeprefix("file://"), "rb") as source,
-        open(copy.removeprefix("file://"), "wb") as to,
-    ):
-        to.write(source.read())
+    shutil.copy(file.url.removeprefix("file://"), copy.removeprefix("file://"))
     table.compact(frozenset([file.url]), [StagedFile(copy, file.rows, file.size_bytes)])
     if format == "iceberg":
         catalog = SqlCatalog(lake.catalog_name, uri=lake.catalog_url)
