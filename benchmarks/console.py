@@ -213,9 +213,9 @@ def measure(title: str, ask: Callable[[], object], web: psutil.Process, times: i
 
 def report(installation: Installation, times: int) -> bool:
     # Embedded, the process that answers is the worker and the scheduler too.
-    is_production = isinstance(installation, Production)
-    server = installation.web() if is_production else installation.up(installation.folder / "large")
-    address = server.address
+    role = ["web"] if isinstance(installation, Production) else ["up", installation.folder / "large"]
+    server = installation.start(*role, "--port", "0")
+    address = server.wait_for_output(r"Console +(http://\S+)")[1]
     token = installation.command("token", "create", "--user", "admin").stdout
     browser, client = Browser(address), Client(address, token, "large")
     things = things_to_show(installation, client)

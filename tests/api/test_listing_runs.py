@@ -1,13 +1,17 @@
 from datetime import UTC, datetime
 
-from django.db import connection
+import pytest
+from django.db import connection, transaction
+from django.db.models import Q
 from django.test.utils import CaptureQueriesContext
 
 from console.projects.models import Environment
+from pipelines.models import Pipeline
 from runs.models import Run
 from runs.rpc import describing
 from tests.api.callers import Caller
 from tests.projects import asset
+from tests.runs.test_run_pages import add_runs
 
 
 def ids(runs):
@@ -122,3 +126,55 @@ def test_lists_cost_the_same_however_long_they_are(api, orders):
     for name in ("second", "third", "fourth"):
         add(name)
     assert list(costs()) == few
+
+
+@pytest.fixture
+def undone(orders):
+    """Rolling back many rows is far quicker than deleting them."""
+    with transaction.atomic():
+        yield
+        transaction.set_rollback(True)
+
+
+def test_100_000_runs_of_200_pipelines_are_paged_at_a_constant_cost_while_more_arrive(api, orders, undone):
+    real = orders.start("orders")
+    pipelines = Pipeline.objects.bulk_create(
+        Pipeline(environment=orders.environment, name=f"p{count}", version=real.version)
+        for count in range(200)
+    )
+    # Seven at a time share their moment, so pages end within ties. Of each 200, one failed and one timed out.
+    made = {
+        "id": "printf('%032x', n + 6 - n % 7 * 2)",
+        "pipeline_id": f"{pipelines[0].pk} + n % 200",
+        "number": "n / 200 + 1",
+        "created_at": "datetime(1600000000 + n / 7, 'unixepoch')",
+        "status": "CASE n % 200 WHEN 0 THEN 'failed' WHEN 1 THEN 'timed_out' ELSE 'succeeded' END",
+    }
+    columns = [field.column for field in Run._meta.fields]
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "WITH RECURSIVE counted(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM counted WHERE n < 99999) "
+            f"INSERT INTO runs_run ({', '.join(f'[{column}]' for column in columns)}) "
+            f"SELECT {', '.join(made.get(column, f'[{column}]') for column in columns)} FROM counted, runs_run"
+        )
+    assert Run.objects.count() == 100_001
+
+    api.call("ListRuns")  # a token's first use is recorded
+    since = datetime.fromtimestamp(1600000000 + 99_500 // 7, UTC)
+    cases = [
+        ({"since": since.isoformat()}, Q(created_at__gte=since)),
+        ({"statuses": ["RUN_STATUS_FAILED", "RUN_STATUS_TIMED_OUT"]}, Q(status__in=["failed", "timed_out"])),
+        ({"pipeline": "p7"}, Q(pipeline=pipelines[7])),
+    ]
+    for filters, condition in cases:
+        in_order = Run.objects.filter(condition).order_by("-created_at", "-id")
+        expected = [str(pk) for pk in in_order.values_list("pk", flat=True)]
+        pages, seen, costs = api.pages("ListRuns", "runs", pageSize=100, **filters), [], set()
+        while len(seen) < len(expected):
+            with CaptureQueriesContext(connection) as queries:
+                seen += ids(next(pages))
+            costs.add(len(queries))
+            for pipeline in (pipelines[7], pipelines[8]):
+                add_runs(pipeline, ["failed"])
+        assert len(expected) >= 500
+        assert (seen == expected, len(costs), next(pages, None)) == (True, 1, None), filters

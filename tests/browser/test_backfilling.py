@@ -2,33 +2,23 @@ import duckdb
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.accessibility import faults_of
 from tests.browser.gestures import expect_status, follow, press
-from tests.projects import asset
+from tests.browser.projects import TAKINGS, declare_takings
 from tests.servers import wait_for
 
 pytestmark = pytest.mark.slow
 
-SALES = "SELECT DATE '2024-03-01' + (n % 40)::int AS day, n % 7 AS till, n AS pence FROM range(4000) AS t(n)"
-TAKINGS = f"SELECT day, till, sum(pence)::bigint AS pence FROM ({SALES}) WHERE {{}} GROUP BY ALL"
-IN_PARTITION = "day >= getvariable('rl_partition_start') AND day < getvariable('rl_partition_end')"
-
-
-def declare(folder, installation=None, *, stuck_on="", fails_on=""):
-    key = "getvariable('rl_partition_key')"
-    failing = f"CASE WHEN {key} = '{fails_on}' THEN error('no till roll') ELSE true END"
-    endless = f"(SELECT sum(hash(range) % 7) FROM range(1 + ({key} = '{stuck_on}')::int * 100000000000)) >= 0"
-    folder.pipeline(
-        "takings",
-        asset("gold.takings", TAKINGS.format(f"{IN_PARTITION} AND {failing} AND {endless}")),
-        partitions={"kind": "time", "granularity": "daily", "start": "2024-03-01", "column": "day"},
-    )
-    if installation:
-        installation.command("sync", cwd=folder.path)
+RUNS = "SELECT count(*) FROM runs_run WHERE backfill_id IS NOT NULL"
 
 
 def test_thirty_days_are_backfilled_through_a_cancel_a_resume_and_a_repair(console, folder, installation):
-    declare(folder, stuck_on="2024-03-06")
-    with console(folder.path) as page:
+    def declare(**faults):
+        declare_takings(folder, **faults)
+        installation.command("sync", cwd=folder.path)
+
+    with console("shop/dev") as page:
+        follow(page, "Pipelines")
         follow(page, "takings")
         follow(page, "Partitions")
         follow(page, "Backfill")
@@ -44,14 +34,15 @@ def test_thirty_days_are_backfilled_through_a_cancel_a_resume_and_a_repair(conso
         press(page, "Cancel")
         expect_status(page, "Cancelled")
         expect(page.locator("#only-cancelled .count")).to_have_text("25")
-        assert installation.records("SELECT count(*) FROM runs_run") == [(6,)]
+        assert installation.records(RUNS) == [(6,)]
 
-        declare(folder, installation, fails_on="2024-03-21")
+        declare(fails_on="2024-03-21")
         press(page, "Resume 25 partitions")
         expect_status(page, "Failed")
         expect(page.locator("#only-succeeded .count")).to_have_text("29")
+        assert faults_of(page) == []
 
-        declare(folder, installation)
+        declare()
         follow(page, "2024-03-21")
         expect(page.locator("main")).to_contain_text("no till roll")
         follow(page, "Repair")

@@ -5,17 +5,39 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.accessibility import PHONE, faults_of
 from tests.browser.gestures import expect_status, follow, press
-from tests.projects import SLOW_SQL, asset
+from tests.browser.projects import declare_nightly
 from tests.servers import PASSWORD
 
 pytestmark = pytest.mark.slow
 
+RUNS_OF = """SELECT status FROM runs_run JOIN pipelines_pipeline ON pipelines_pipeline.id = pipeline_id
+    WHERE name = ? ORDER BY number"""
+
+
+def release(page):
+    # Another test may have entered the password within the last five minutes.
+    for password in page.get_by_label("Your password").all():
+        password.fill(PASSWORD)
+    press(page, "Release hold")
+    expect_status(page, "Released")
+
+
+def is_on_screen(control):
+    box = control.bounding_box()
+    return box["y"] >= 0 and box["y"] + box["height"] <= PHONE["height"]
+
 
 def test_an_engineer_reads_starts_holds_and_releases_a_pipeline(console, installation):
-    with console() as page:
+    with console("towpath-cycles/dev") as page:
         installation.wait_for_the_samples_runs()
-        follow(page, "revenue-report")
+        page.keyboard.press("/")
+        page.keyboard.type("revenue-rep")
+        expect(page.locator(".palette .results")).to_have_attribute("data-search", "revenue-rep")
+        assert faults_of(page) == []
+        page.keyboard.press("Enter")
+        expect(page.locator("h1")).to_contain_text("revenue-report")
         page.get_by_role("link", name="Files").click()
         follow(page, "models/daily_revenue.sql")
         expect(page.locator(".code")).to_contain_text("getvariable('vat_rate')")
@@ -43,22 +65,23 @@ def test_an_engineer_reads_starts_holds_and_releases_a_pipeline(console, install
         press(page, "Start run")
         expect_status(page, "Held")
         expect(page.locator("#notices")).to_contain_text("1 run held")
+        follow(page, "Overview")
+        expect(page.locator("#attention-waiting")).to_contain_text("The tariffs are wrong")
+        page.locator("#attention-waiting .row-link").click()
+        expect(page.locator("#run-reasons")).to_contain_text("The tariffs are wrong")
 
         # Released in another tab, so that this one has to notice by itself.
         other = page.context.new_page()
         other.goto(page.get_by_role("link", name="See the hold").get_attribute("href"))
-        other.get_by_label("Your password").fill(PASSWORD)
-        press(other, "Release hold")
-        expect_status(other, "Released")
+        release(other)
         other.close()
         expect_status(page, "Succeeded")
-        expect(page.locator("#notices")).not_to_contain_text("Hold on")
+        expect(page.locator("#notices")).not_to_contain_text("The tariffs are wrong")
 
 
-def test_a_browser_in_new_york_sends_its_own_time_and_the_same_date(console, folder, installation):
-    parameters = [{"name": "moment", "type": "timestamp"}, {"name": "day", "type": "date"}]
-    folder.pipeline("daily", asset("gold.n"), parameters=parameters)
-    with console(folder.path, timezone_id="America/New_York") as page:
+def test_a_browser_in_new_york_sends_its_own_time_and_the_same_date(console, installation):
+    with console("shop/dev", timezone_id="America/New_York") as page:
+        follow(page, "Pipelines")
         follow(page, "Start daily")
         page.get_by_label("moment").fill("2026-07-01T09:00")
         page.get_by_label("day", exact=True).fill("2026-07-01")
@@ -67,14 +90,48 @@ def test_a_browser_in_new_york_sends_its_own_time_and_the_same_date(console, fol
         expect(page.locator("#parameters .value")).to_have_text(["2026-07-01", "2026-07-01T13:00:00Z"])
         follow(page, "Run again")
         expect(page.get_by_label("moment")).to_have_value("2026-07-01T09:00")
-    assert installation.records("SELECT count(*) FROM runs_run") == [(1,)]
+    assert installation.records(RUNS_OF, "daily") == [("succeeded",)]
 
 
-def test_a_live_run_keeps_scroll_selection_and_focus_and_stops_asking_when_it_ends(console, folder):
-    later = (asset(f"gold.t{count:02}", "FROM bronze.slow") for count in range(40))
-    folder.pipeline("slow", asset("bronze.slow", SLOW_SQL), *later)
-    with console(folder.path) as page:
+def test_last_nights_failure_is_found_from_the_overview_and_repaired(console, folder, installation):
+    with console("shop/dev") as page, console("shop/dev", viewport=PHONE) as phone:
+        for name in ("weekly", "nightly"):
+            page.goto(f"/projects/shop/dev/pipelines/{name}/start/")
+            press(page, "Start run")
+            expect_status(page, "Failed")
+        declare_nightly(folder, amount="7")
+        installation.command("sync", cwd=folder.path)
+
+        # The phone has stayed on the overview, which has noticed by itself.
+        expect(phone.locator("#failed-nightly-1")).to_contain_text("Could not convert string 'n/a'")
+        follow(phone, "nightly #1")
+        expect(phone.locator("#failure .blamed")).to_contain_text("'n/a'::int")
+        follow(phone, "Repair")
+        phone.get_by_text("Current, ").click()
+        expect(phone.locator("#live form[action*='version=current']")).to_be_visible()
+        press(phone, "Start repair")
+        expect_status(phone, "Succeeded")
+
+        follow(page, "Runs")
+        for name in ("weekly", "nightly"):
+            page.get_by_label(f"Select {name} #1").check()
+        expect(page.get_by_role("button", name="Cancel runs")).to_be_hidden()
+        press(page, "Repair runs")
+        follow(page, "Current revision")
+        expect(page).to_have_url(re.compile("version=current"))
+        expect(page.locator("main")).to_contain_text("Left out. Every task of nightly #1 succeeded")
+        assert faults_of(page) == []
+        page.get_by_role("button", name="Start the ticked repairs").dblclick()
+        expect(page.get_by_role("row", name="weekly #2")).to_contain_text("Succeeded")
+        follow(page, "Overview")
+        expect(page.locator("#attention")).not_to_contain_text(re.compile("(nightly|weekly) #"))
+    assert installation.records(RUNS_OF, "weekly") == [("failed",), ("succeeded",)]
+
+
+def test_a_live_run_keeps_scroll_selection_and_focus_and_stops_asking_when_it_ends(console):
+    with console("shop/dev") as page:
         page.clock.install()
+        follow(page, "Pipelines")
         follow(page, "Start slow")
         press(page, "Start run")
         expect_status(page, "Running")
@@ -102,22 +159,34 @@ def test_a_live_run_keeps_scroll_selection_and_focus_and_stops_asking_when_it_en
         assert address not in asked
 
 
-def test_a_phone_without_javascript_starts_holds_cancels_and_releases(console, folder):
-    folder.pipeline("daily", asset("gold.n"))
-    with console(folder.path, java_script_enabled=False, viewport={"width": 390, "height": 844}) as page:
-        follow(page, "Hold")
-        page.get_by_label("Reason").fill("Bad feed")
-        page.get_by_role("radio", name="Pipeline").check()
-        page.get_by_label("Reason").press("Enter")
-        expect(page.locator("h1")).to_contain_text("Hold on shop/dev/daily")
-        follow(page, "Pipelines")
-        follow(page, "Start daily")
+def test_a_phone_without_javascript_holds_production_in_two_taps_and_sees_why_a_run_waits(console):
+    with console("depot/prod", java_script_enabled=False, viewport=PHONE, has_touch=True) as page:
+        # Two taps and the reason, with nothing to scroll to and no field to choose.
+        hold = page.get_by_role("link", name="Hold", exact=True)
+        assert is_on_screen(hold)
+        hold.tap()
+        page.wait_for_url("**/hold/")
+        page.locator("[name=reason]:focus").wait_for()
+        page.keyboard.type("Bad feed")
+        place = page.get_by_role("button", name="Place hold")
+        assert is_on_screen(place)
+        place.tap()
+        expect(page.locator("h1")).to_contain_text("Hold on depot/prod")
+        address = page.url
+
+        follow(page, "Search")
+        page.get_by_role("searchbox").fill("stock")
+        page.keyboard.press("Enter")
+        page.locator("main .result").first.click()
+        follow(page, "Start")
         press(page, "Start run")
+        follow(page, "Overview")
+        expect(page.locator("#waiting-stock-1")).to_contain_text("Bad feed")
+        page.get_by_text("More", exact=True).tap()
+        follow(page, "Tables")
         follow(page, "Runs")
-        page.get_by_label("Select daily #1").check()
+        page.get_by_label("Select stock #1").check()
         press(page, "Cancel runs")
         expect(page.locator("tbody .status")).to_have_text("Cancelled")
-        follow(page, "Release…")
-        page.get_by_label("Your password").fill(PASSWORD)
-        press(page, "Release hold")
-        expect_status(page, "Released")
+        page.goto(address)
+        release(page)
