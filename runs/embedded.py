@@ -42,7 +42,7 @@ def open_doorbell() -> Iterator[socket.socket]:
 
 @contextmanager
 def executing_everything(bell: socket.socket) -> Iterator[None]:
-    with _executing(Worker(settings.WORKER_SLOTS), Scheduler()):
+    with executing(Worker(settings.WORKER_SLOTS), Scheduler()):
         threading.Thread(target=doorbell.listen, args=[bell], name="doorbell", daemon=True).start()
         yield
 
@@ -52,12 +52,12 @@ def executing_only(run: Run) -> Iterator[None]:
     """With it go the earlier runs of its pipeline, which it would otherwise wait behind for ever."""
     only = Q(task__run__pipeline=run.pipeline_id, task__run__number__lte=run.number)
     worker = Worker(min(settings.WORKER_SLOTS, run.task_count), only=only)
-    _require_able(worker.process, run)
-    with _executing(worker, Scheduler(["runs", "rescue"])):
+    require_able(worker.process, run)
+    with executing(worker, Scheduler(["runs", "rescue"])):
         yield
 
 
-def _require_able(worker: Process, run: Run) -> None:
+def require_able(worker: Process, run: Run) -> None:
     """It, or a run that it waits behind, may have been accepted by a process with other settings."""
     numbers = Q(run__number__lte=run.number) if run.wait and run.wait["blocking_run_id"] else Q(run=run)
     tasks = Task.objects.filter(numbers, run__pipeline=run.pipeline_id, run__status__in=UNFINISHED)
@@ -73,7 +73,7 @@ def _require_able(worker: Process, run: Run) -> None:
 
 
 @contextmanager
-def _executing(worker: Worker, scheduler: Scheduler) -> Iterator[None]:
+def executing(worker: Worker, scheduler: Scheduler) -> Iterator[None]:
     require_own_database()
     # We hold the lock, so whichever process executed this home before is gone, and its broker with it.
     Process.objects.all().delete()

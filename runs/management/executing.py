@@ -35,13 +35,13 @@ class ChainExecution(Execution):
             return
         self._run, is_running = run, self._worker is not None
         self._worker = self._worker or Worker(self._slots, only=self._only)
-        embedded._require_able(self._worker.process, run)
+        embedded.require_able(self._worker.process, run)
         # Changed in place, as the worker holds it. The run brings the earlier ones that it would wait behind.
         self._only.children = [Q(task__run__pipeline=run.pipeline_id, task__run__number__lte=run.number)]
         if is_running:
             dispatch.resend_everything()  # the worker has dropped what it was not yet to claim
         else:
-            self.enter_context(embedded._executing(self._worker, Scheduler(["runs", "rescue"])))
+            self.enter_context(embedded.executing(self._worker, Scheduler(["runs", "rescue"])))
 
 
 def _takes_the_home() -> bool:
