@@ -27,12 +27,13 @@ def test_a_cancel_ends_the_job_and_a_dead_jvm_costs_one_attempt(shop):
     wait_for(lambda: not spark.is_computing(jvm))
     shop.write("SELECT 2 AS n")
     jvm = driver_of(shop)  # the same one, unless this machine is too busy for it to have stopped in time
+    folders = set((shop.folder / "tables").iterdir())
 
     lost = shop.execute(spark.endless(shop), should_stop=lambda: spark.is_computing(jvm) and jvm.kill())
 
     assert (lost.error_class, lost.cpu_core_seconds > 0) == ("runner_lost", True)
     assert shop.rows() == [(2,)]
-    assert [path.name for path in (shop.folder / "tables").iterdir()] == ["gold.t"]
+    assert set((shop.folder / "tables").iterdir()) == folders
 
 
 def test_a_standalone_clusters_executors_write_and_rows_lost_with_one_are_not_made_again(shop, second_runner):
