@@ -142,7 +142,7 @@ def test_100_000_runs_of_200_pipelines_are_paged_at_a_constant_cost_while_more_a
         Pipeline(environment=orders.environment, name=f"p{count}", version=real.version)
         for count in range(200)
     )
-    # Seven at a time share their moment, so pages end within ties. Of each 200, one failed and one timed out.
+    # Seven at a time share their moment, so pages end within ties. In 200, one failed and one timed out.
     made = {
         "id": "printf('%032x', n + 6 - n % 7 * 2)",
         "pipeline_id": f"{pipelines[0].pk} + n % 200",

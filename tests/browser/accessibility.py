@@ -4,7 +4,7 @@ from importlib.resources import files
 PHONE = {"width": 390, "height": 844}
 _RUN = """async (runOnly) => (await axe.run({resultTypes: ["violations"], ...runOnly})).violations
     .filter((rule) => ["serious", "critical"].includes(rule.impact))
-    .map((rule) => `${rule.id}: ${rule.nodes[0].html.slice(0, 160)} ${rule.nodes[0].any[0]?.message ?? ""}`)"""
+    .map((rule) => `${rule.id}: ${rule.nodes[0].html.slice(0, 160)} ${rule.nodes[0].failureSummary}`)"""
 
 
 @cache
@@ -13,7 +13,7 @@ def _axe():
 
 
 def faults_of(page):
-    """What axe holds serious or critical: every rule as it is, then in the dark what colour and width change."""
+    """What axe holds serious or critical: by every rule, then by those that theme and width can break."""
     page.evaluate(f"() => {{ {_axe()} }}")
     faults, size = page.evaluate(_RUN, {}), page.viewport_size
     page.emulate_media(color_scheme="dark")
