@@ -1,4 +1,4 @@
-"""Bar charts over a grid's runs. Places are in percent, so that a chart fits any width and its text stays legible."""
+"""Bar charts over a grid's runs. Places are in percent, so a chart fits any width with legible text."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -41,7 +41,7 @@ class Grid:
         seen = {result.status for column in self.results.values() for result in column.values()}
         return [status for status in TaskStatus.values if status in seen]
 
-    def rows(self) -> Iterator[tuple[str, SafeString]]:
+    def rows(self) -> Iterator[tuple[str, SafeString, SafeString]]:
         """Written here, because a template would take most of the page's time over a thousand cells."""
         columns = [(run.number, run.get_absolute_url(), self.results[run.number]) for run in self.runs]
         for name in self.page:
@@ -52,7 +52,7 @@ class Grid:
                 else '<td><span class="unseen">Not in this run</span></td>'
                 for number, url, column in columns
             )
-            yield name, mark_safe("".join(cells))
+            yield name, mark_safe(text.replace(".", ".<wbr>")), mark_safe("".join(cells))
 
 
 def grid_of(pipeline: Pipeline, runs: Sequence[Run], *, task_page: str | None) -> Grid:

@@ -25,7 +25,7 @@ _COMPRESSED_ALREADY = (".parquet", ".avro", ".pack")
 def require_embedded_home() -> None:
     if not settings.IS_EMBEDDED or settings.DATABASE_URL or settings.LAKE_URL:
         raise FailedPrecondition(
-            "Only an embedded home, with its database and lake inside it, is backed up and restored this way. "
+            "Only an embedded home, which holds its database and its lake, is backed up or restored here. "
             "With HEADRACE_BROKER_URL, HEADRACE_DATABASE_URL or HEADRACE_LAKE_URL set, use pg_dump and "
             "pg_restore for PostgreSQL and the storage's own snapshots for the lake, and keep the secret key."
         )
@@ -35,9 +35,10 @@ def write(folder: Path, descriptor: int, *, taken_at: str) -> int:
     """Returns how many files it holds."""
     paths = sorted(folder.rglob("*"))
     manifest = {"format": _FORMAT, "home": str(settings.HOME), "takenAt": taken_at, "entries": len(paths)}
-    with open(descriptor, "wb", closefd=False) as file, zipfile.ZipFile(
-        file, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
-    ) as archive:
+    with (
+        open(descriptor, "wb", closefd=False) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive,
+    ):
         archive.writestr(MANIFEST, json.dumps(manifest))
         for path in paths:
             method = zipfile.ZIP_STORED if path.suffix in _COMPRESSED_ALREADY else None

@@ -80,7 +80,7 @@ def _back_up(home: Path, file: Path, actor: Actor) -> Backup:
             time.sleep(_REST_SECONDS)
         files = archives.write(copy, descriptor, taken_at=moment.isoformat(timespec="seconds"))
         record(actor, "home.backup", None, str(file), files=files)
-        os.replace(partial, file)
+        Path(partial).replace(file)
     return Backup(files, [path for path in _walk(home) if (home / path).is_symlink()])
 
 
@@ -139,7 +139,7 @@ def _take(home: Path, path: Path, copy: Path) -> None:
     if source.is_symlink():
         if not may_change:
             raise FailedPrecondition(
-                f"{source} is a link, and a backup without it would not be whole. Move what it leads to there."
+                f"{source} is a link, without which a backup would not be whole. Put its target in its place."
             )
     elif source.is_dir():
         target.mkdir(exist_ok=True)

@@ -61,24 +61,25 @@ def _processes(scope: Scope) -> Iterator[Gauge]:
 
 def _last_runs(scope: Scope) -> Iterator[Gauge]:
     pipelines = Pipeline.objects.filter(environment__in=scope.places, removed_at=None)
-    ended = []
-    for status in _VERDICTS:  # the index gives the runs of one status in order, but not those of three
-        newest = Run.objects.filter(status=status, pipeline=OuterRef("pk")).order_by("-finished_at")
-        runs = Run.objects.filter(pk__in=pipelines.values(run=Subquery(newest.values("pk")[:1])))
-        ended += runs.values_list("finished_at", "started_at", "status", "environment", "pipeline__name")
+    # The index gives the runs of one status in order, but not those of three. A join would read every run.
+    own = Run.objects.filter(pipeline=OuterRef("pk")).order_by("-finished_at")
+    times = [
+        Subquery(own.filter(status=status).values(field)[:1])
+        for status in _VERDICTS
+        for field in ("finished_at", "started_at")
+    ]
     succeeded: Values = {}
     ended_at: Values = {}
     succeeded_at: Values = {}
     seconds: Values = {}
-    for finished_at, started_at, outcome, environment_id, name in sorted(
-        ended, key=lambda run: run[0] or scope.now
-    ):
-        assert finished_at
+    for environment_id, name, *found in pipelines.values_list("environment", "name", *times):
         labels = (*scope.places[environment_id], name)
-        succeeded[labels], ended_at[labels] = outcome == RunStatus.SUCCEEDED, finished_at.timestamp()
-        seconds[labels] = (finished_at - (started_at or finished_at)).total_seconds()
-        if succeeded[labels]:
-            succeeded_at[labels] = ended_at[labels]
+        ended = [run for run in zip(found[::2], found[1::2], _VERDICTS, strict=True) if run[0]]
+        for finished_at, started_at, status in sorted(ended, key=lambda run: run[0]):
+            succeeded[labels], ended_at[labels] = status == RunStatus.SUCCEEDED, finished_at.timestamp()
+            seconds[labels] = (finished_at - (started_at or finished_at)).total_seconds()
+            if succeeded[labels]:
+                succeeded_at[labels] = ended_at[labels]
     for name, meaning, values in (
         ("run_succeeded", "1 if the last run succeeded, 0 if it failed or timed out.", succeeded),
         ("run_timestamp_seconds", "When that run ended.", ended_at),

@@ -69,7 +69,7 @@ def _is_named_by_nothing() -> Q:
 
 
 def _is_superseded() -> Q:
-    """Until a later run fills its partition, a repair or a backfill must be able to see what this one wrote."""
+    """Until a later run fills its partition, repairs and backfills must see what this one wrote."""
     results = PartitionResult.objects.filter(
         pipeline=OuterRef("pipeline"), key=OuterRef("partition_key"), status=RunStatus.SUCCEEDED
     )

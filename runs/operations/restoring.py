@@ -1,4 +1,4 @@
-"""Putting a backup back. The home is untouched until all of it is unpacked and checked, and nothing is deleted."""
+"""Putting a backup back. Nothing moves until all of it is unpacked and checked, and nothing is deleted."""
 
 import shlex
 import shutil
@@ -40,9 +40,9 @@ def restore(file: Path, *, replace: bool, actor: Actor, now: datetime) -> Restor
     with archives.checked(file) as archive:
         if archive.home != str(home):
             raise FailedPrecondition(
-                f"This backup is of the home {archive.home}, and its tables name their files by absolute path, "
-                f"so they would not work in {home}. Restore it with HEADRACE_HOME={shlex.quote(archive.home)}; "
-                "another disk may be mounted there."
+                f"This backup is of the home {archive.home}, and its tables name their files by "
+                f"absolute path, so they would not work in {home}. Restore it with "
+                f"HEADRACE_HOME={shlex.quote(archive.home)}; another disk may be mounted there."
             )
         try:
             set_aside = _put_back(archive, home, replace, now)

@@ -11,7 +11,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import connection, transaction
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, Subquery
 
 from console.accounts.actors import Actor
 from console.accounts.roles import Permission
@@ -23,12 +23,12 @@ from pipelines.models import Pipeline
 from runs import admission, sweeps
 from runs.backfills.models import Backfill
 from runs.backfills.retention import clear_old_backfills
-from runs.models import LogLine, Run, Task
+from runs.models import Attempt, LogLine, Run, Task
 from runs.operations.needed_runs import removable_roots
 from runs.schedules.models import Tick
 from runs.spend.months import Month
 
-_LINES_AT_ONCE = 5000
+_LINES_AT_ONCE = 2000
 _RUNS_AT_ONCE = 100
 _TASKS_AT_ONCE = 500
 _SQLITE_REST_SECONDS = 0.1  # its waiting writers poll, and would never find the lock free
@@ -73,11 +73,13 @@ def _remove_logs(*, dry_run: bool, actor: Actor, now: datetime) -> int:
         return 0
     cutoff, removed, after = now - settings.LOGS_KEPT, 0, 0
     in_order = LogLine.objects.order_by("pk").values_list("pk", "at")
-    while (lines := list(in_order.filter(pk__gt=after)[:_LINES_AT_ONCE])) and min(
-        at for _, at in lines
-    ) < cutoff:
-        batch = LogLine.objects.filter(pk__gt=after, pk__lte=lines[-1][0])
-        old, after = batch.filter(attempt__task__run__finished_at__lt=cutoff), lines[-1][0]
+    # Looked up line by line, where a join would have PostgreSQL read every task for each batch.
+    ended_at = Subquery(Attempt.objects.filter(pk=OuterRef("attempt")).values("task__run__finished_at"))
+    while lines := list(in_order.filter(pk__gt=after)[:_LINES_AT_ONCE]):
+        if all(at >= cutoff for _, at in lines):
+            break
+        batch = LogLine.objects.filter(pk__gt=after, pk__lte=lines[-1][0]).alias(ended_at=ended_at)
+        old, after = batch.filter(ended_at__lt=cutoff), lines[-1][0]
         if dry_run:
             removed += old.count()
             continue

@@ -5,7 +5,6 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.views.decorators.http import require_safe
 
-from console.errors import NotFound
 from console.pages import PageRequest, enter_environment, environment_url, render_page, search_text
 from pipelines.models import Pipeline
 from pipelines.queries import declared_pipelines, get_pipeline
@@ -43,9 +42,8 @@ def pipeline(request: PageRequest, slug: str, environment_name: str, name: str) 
     record = track_records([pipeline], now=request.now)[0]
     newest = {pipeline.pk: record.last_run.number if record.last_run else 0}
     grid = grid_of(pipeline, page.runs, task_page=request.GET.get("page"))
-    charted = request.GET.get("task", "")
-    if charted and charted not in grid.names:
-        raise NotFound(f"These runs of {pipeline} have no task {charted!r}. Choose one in the grid.")
+    # A task that is no longer declared drops out of the grid as one pages on.
+    charted = name_asked if (name_asked := request.GET.get("task", "")) in grid.names else ""
     context = {
         "pipeline": pipeline,
         "tab": "runs",

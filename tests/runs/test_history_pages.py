@@ -44,7 +44,7 @@ def test_the_grid_names_each_task_of_each_run_and_the_charts_give_its_figures(sh
     one_task = markup_of(viewer, f"{PAGE}?task=gold.a")
     assert re.search(r'1,200 rows</title><rect [^>]*height="80.0%"', one_task)
     assert ">1.5 k<" in one_task
-    assert "have no task 'odd'" in read(viewer, f"{PAGE}?task=odd", status=404)
+    assert "median 1,201 rows" in read(viewer, f"{PAGE}?task=odd")
     assert "damaged" in read(viewer, f"{PAGE}?before=odd", status=400)
 
 

@@ -10,6 +10,7 @@ from django.utils import timezone
 from console.accounts.actors import CLI
 from console.audit.models import AuditRecord
 from console.errors import Refusal
+from console.locks import try_lock
 from runs.operations import backing_up
 from runs.operations.backing_up import back_up
 from runs.operations.restoring import restore
@@ -50,7 +51,6 @@ def test_a_backup_of_a_running_home_comes_back_whole_and_goes_on_working(install
     run("duck")
     installation.command("backup", file)
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
-    assert "is in use" in installation.command("restore", file, "--replace", expect=1).stderr
     server.stop()
     lost = home.rename(tmp_path / "lost")
 
@@ -116,6 +116,9 @@ def test_each_refusal_leaves_the_home_as_it_was(small_home, tmp_path, settings):
     refused("exists", back_up, file)
     refused("outside it", back_up, small_home / "b.zip")
     not_restored("Add --replace", replace=False)
+    with (small_home / "executor.lock").open("a") as executor:
+        assert try_lock(executor)
+        not_restored("is in use")
     not_restored("Cannot read", tmp_path / "absent.zip")
     for name in ("../outside", "lake/../../outside", str(tmp_path / "outside"), "locks/home"):
         not_restored("does not belong", altered(name))

@@ -36,7 +36,7 @@ def test_the_metrics_say_how_things_stand(shop, django_assert_num_queries):
     held, _ = shop.start("sales"), shop.start("hourly")
 
     later = now + timedelta(hours=3)
-    with django_assert_num_queries(13):
+    with django_assert_num_queries(11):
         found = figures(scrape(CLI, later))
     expected = {
         ("active_runs", "held"): 1,

@@ -21,9 +21,8 @@ class Command(HeadraceCommand):
         interrupt_on_signals()
         path = Path(file).expanduser().absolute()
         backup = back_up(path, actor=CLI)
-        self.say(
-            f"Backed up {settings.HOME} to {path}: {counted(backup.files, 'file')}, {size(path.stat().st_size)}."
-        )
+        amount = f"{counted(backup.files, 'file')}, {size(path.stat().st_size)}"
+        self.say(f"Backed up {settings.HOME} to {path}: {amount}.")
         for link in backup.links_left_out:
             self.stderr.write(printable(f"Left out {link}, which is a link."))
         if settings.HAS_OWN_SECRET_KEY:

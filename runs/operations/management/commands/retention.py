@@ -23,7 +23,8 @@ class Command(HeadraceCommand):
             outcome = f"kept for {counted(kept.days, 'day')}; {verb} {amount}" if kept else "kept for ever"
             self.say(f"{what:<17} {outcome} ({variable})")
 
-        holders = f"{counted(removed.runs_with_values, 'run')} and {counted(removed.backfills_with_values, 'backfill')}"
+        backfills = counted(removed.backfills_with_values, "backfill")
+        holders = f"{counted(removed.runs_with_values, 'run')} and {backfills}"
         report(
             "Parameter values",
             settings.PARAMETER_VALUES_KEPT,
