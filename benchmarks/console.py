@@ -219,13 +219,14 @@ def report(installation: Installation, times: int) -> bool:
     token = installation.command("token", "create", "--user", "admin").stdout
     browser, client = Browser(address), Client(address, token, "large")
     things = things_to_show(installation, client)
+    client.connection.close()  # it opens again when used, and would time out while the pages are timed
+    transfer = browser.transfer_of(f"/runs/{things['run']}/")
     asks = {page.removeprefix(HERE): partial(browser.get, page.format_map(things)) for page in PAGES}
     for name, fields in CALLS:
         asks[f"{name} {fields or ''}"] = partial(client.call, name, **fields)
     print(f"{'Milliseconds':<68}{'median':>8}{'p95':>8}{'web CPU':>10}")
     met = [measure(title, ask, psutil.Process(server.process.pid), times) for title, ask in asks.items()]
     print(f"{sum(met)} of {len(met)} are within {TARGET_MS} ms at p95.")
-    transfer = browser.transfer_of(f"/runs/{things['run']}/")
     print(
         f"The run page transfers {transfer / 1000:.0f} KB; the target is {RUN_PAGE_TARGET_BYTES // 1000} KB."
     )

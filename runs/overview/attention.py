@@ -134,7 +134,7 @@ class Attention:
         late = {
             name: (name, at + delay, "It is due, and no scheduler has started it.")
             for name, at, delay in unserved.values_list("pipeline__name", "next_fire_at", "delay")
-            if at + delay < self.now - GRACE
+            if at and at + delay < self.now - GRACE
         }
         last_tick = Tick.objects.filter(pipeline=OuterRef("pk"), scheduled_for=OuterRef("last_fire_at"))
         idle = last_tick.exclude(outcome=Outcome.STARTED)
@@ -145,7 +145,7 @@ class Attention:
         for name, at, reason, made_up in missed.values_list(
             "pipeline__name", "last_fire_at", "reason", "made_up"
         ):
-            if not made_up:
+            if at and not made_up:
                 late.setdefault(name, (name, at, f"Its last tick started no run. {reason}"))
         return sorted(late.values(), key=lambda each: (each[1], each[0]))
 

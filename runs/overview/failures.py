@@ -25,7 +25,7 @@ def standing_failures(environment: Environment) -> list[Failure]:
     pipelines = environment.pipelines.filter(removed_at=None)
     others = _failed_partitions(pipelines)
     failed = Run.objects.filter(pk__in=[*others, *_failed_wholes(pipelines)])
-    newest = {}
+    newest: dict[int, Failure] = {}
     for pipeline_id, run_id in failed.order_by("-finished_at").values_list("pipeline", "pk"):
         newest.setdefault(pipeline_id, Failure(run_id, others.get(run_id, 0)))
     return list(newest.values())

@@ -83,6 +83,12 @@ def _covered(runs: Sequence[Run]) -> dict[Run, str]:
     }
 
 
+def _in_words(refusal: Refusal, run: Run) -> str:
+    if refusal.reason != "nothing_to_repair":
+        return refusal.message
+    return "All of its tasks have succeeded" + (", counting its repairs." if run.ended_short else ".")
+
+
 def _previews(runs: Sequence[Run], version: Version, actor: Actor) -> Iterator[_Preview]:
     covered = _covered(runs)
     for run in runs:
@@ -92,7 +98,7 @@ def _previews(runs: Sequence[Run], version: Version, actor: Actor) -> Iterator[_
         try:
             yield _Preview(run, repairs.preview_repair(run, version=version, actor=actor))
         except Refusal as refusal:
-            yield _Preview(run, refusal=refusal.message)
+            yield _Preview(run, refusal=_in_words(refusal, run))
 
 
 def _start(request: PageRequest, runs: Sequence[Run], version: Version, key: str) -> None:
@@ -105,7 +111,7 @@ def _start(request: PageRequest, runs: Sequence[Run], version: Version, key: str
                 run, version=version, idempotency_key=f"{key}:{run.pk}", actor=request.actor, now=request.now
             )
         except Refusal as refusal:
-            refusals[run] = refusal.message
+            refusals[run] = _in_words(refusal, run)
     if started := len(runs) - len(refusals):
         messages.success(request, f"Started {counted(started, 'repair')}.")
     for run, reason in list(refusals.items())[:_REFUSALS_TOLD]:

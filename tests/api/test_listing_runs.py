@@ -142,7 +142,7 @@ def test_100_000_runs_of_200_pipelines_are_paged_at_a_constant_cost_while_more_a
         Pipeline(environment=orders.environment, name=f"p{count}", version=real.version)
         for count in range(200)
     )
-    # Seven at a time share their moment, so pages end within ties. In 200, one failed and one timed out.
+    # Seven at a time share their moment, so pages end within ties.
     made = {
         "id": "printf('%032x', n + 6 - n % 7 * 2)",
         "pipeline_id": f"{pipelines[0].pk} + n % 200",
@@ -151,11 +151,12 @@ def test_100_000_runs_of_200_pipelines_are_paged_at_a_constant_cost_while_more_a
         "status": "CASE n % 200 WHEN 0 THEN 'failed' WHEN 1 THEN 'timed_out' ELSE 'succeeded' END",
     }
     columns = [field.column for field in Run._meta.fields]
+    values = ", ".join(made.get(column, f"[{column}]") for column in columns)
     with connection.cursor() as cursor:
         cursor.execute(
             "WITH RECURSIVE counted(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM counted WHERE n < 99999) "
             f"INSERT INTO runs_run ({', '.join(f'[{column}]' for column in columns)}) "
-            f"SELECT {', '.join(made.get(column, f'[{column}]') for column in columns)} FROM counted, runs_run"
+            f"SELECT {values} FROM counted, runs_run"
         )
     assert Run.objects.count() == 100_001
 

@@ -1,5 +1,7 @@
 """What the browser tests' server follows, beside the sample."""
 
+from datetime import date, timedelta
+
 from tests.projects import SLOW_SQL, asset
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -54,7 +56,7 @@ def _declare_marked(folder):
         description=MARKUP,
         designDoc="DESIGN.md",
         parameters=[{"name": "note", "type": "string", "description": MARKUP}],
-        partitions=_DAYS,
+        partitions=_DAYS | {"start": str(date.today() - timedelta(days=5))},
         schedule={"cron": "@daily", "paused": True},
         triggers={"webhooks": [{"name": "landed"}]},
     )

@@ -119,7 +119,7 @@ def test_last_nights_failure_is_found_from_the_overview_and_repaired(console, fo
         press(page, "Repair runs")
         follow(page, "Current revision")
         expect(page).to_have_url(re.compile("version=current"))
-        expect(page.locator("main")).to_contain_text("Left out. Every task of nightly #1 succeeded")
+        expect(page.locator("main")).to_contain_text("Left out. All of its tasks have succeeded, counting")
         assert faults_of(page) == []
         page.get_by_role("button", name="Start the ticked repairs").dblclick()
         expect(page.get_by_role("row", name="weekly #2")).to_contain_text("Succeeded")

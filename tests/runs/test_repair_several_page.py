@@ -31,7 +31,7 @@ def test_one_preview_tells_each_warning_and_refusal_and_a_double_click_repairs_e
         "2 of 4 can be repaired",
         "a #1 Left out. a #2 is a repair of the same run",
         "b #1 Runs gold.b again. Run #2 writes gold.b too, and is newer",
-        "Left out. Every task of fine #1 succeeded",
+        "fine #1 Left out. All of its tasks have succeeded.",
     ):
         assert expected in text_of(preview)
     assert Run.objects.count() == 5
@@ -45,7 +45,7 @@ def test_one_preview_tells_each_warning_and_refusal_and_a_double_click_repairs_e
     assert [(str(run), run.status) for run in repairs] == [("a #3", "succeeded"), ("b #3", "succeeded")]
 
     late = text_of(client.post(REPAIR, form | {"key": "another"}, follow=True))
-    assert "b #1 was not repaired. Every task of b #1 succeeded" in late
+    assert "b #1 was not repaired. All of its tasks have succeeded, counting its repairs" in late
     assert "Started" not in late.replace("Started by", "")
 
 

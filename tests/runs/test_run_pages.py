@@ -5,6 +5,8 @@ import shutil
 from datetime import timedelta
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from console.accounts.actors import CLI
@@ -150,7 +152,7 @@ def test_paging_repeats_and_misses_no_run_while_new_ones_arrive(daily, viewer):
 
 
 @pytest.mark.parametrize("size", [1, 30])
-def test_pages_cost_the_same_queries_at_any_size(shop, engineer, size, django_assert_num_queries):
+def test_pages_cost_the_same_queries_at_any_size(shop, engineer, size):
     for count in range(size):
         shop.pipeline(f"p{count}", asset(f"gold.t{count}"))
     shop.pipeline(
@@ -165,16 +167,19 @@ def test_pages_cost_the_same_queries_at_any_size(shop, engineer, size, django_as
     client = client_of(engineer)
     costs = {
         f"{SHOP}/pipelines/": 15,
-        f"{SHOP}/pipelines/wide/": 21,
+        f"{SHOP}/pipelines/wide/": 19,
         f"{SHOP}/runs/": 12,
         f"{SHOP}/tables/": 14,
         f"{SHOP}/revisions/": 13,
         "/holds/": 14,
         run.get_absolute_url(): 13,
     }
-    for address, cost in costs.items():
-        with django_assert_num_queries(cost):
+    found = {}
+    for address in costs:
+        with CaptureQueriesContext(connection) as queries:
             assert client.get(address).status_code == 200
+        found[address] = len(queries)
+    assert found == costs
 
 
 @pytest.mark.parametrize("size", [5, 50, 200])
