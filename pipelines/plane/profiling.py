@@ -91,7 +91,8 @@ def _with_frequencies(
         [(sampled,)] = cursor.execute(
             f"SELECT count(DISTINCT value) FROM {values} WHERE hash(hash(value)) % {step} = 0"
         ).fetchall()
-        likely = f"SELECT unnest(approx_top_k(value, {10 * TOP_VALUES})) FROM {values}"
+        sample = f"(FROM {values} {_sample_of(count)})"
+        likely = f"SELECT value FROM {sample} GROUP BY value ORDER BY count(*) DESC LIMIT {10 * TOP_VALUES}"
         counted, approximate = f"(FROM {values} WHERE value IN ({likely}))", ("distinct", "top_values")
     order = "ORDER BY times DESC, value"
     groups = f"SELECT value, count(*) AS times, count(*) OVER () AS groups FROM {counted} GROUP BY value"
@@ -108,7 +109,7 @@ def _with_spread(
 ) -> ColumnProfile:
     is_finite = "true" if found.type.startswith(("integer", "decimal")) else "isfinite(value)"
     is_nan = "isnan(value)" if found.type == "double" else "false"
-    position = f"({_STEPS[found.type]})::HUGEINT" if found.type in _STEPS else "value::DOUBLE"
+    position = f"({_STEPS[found.type]})::BIGINT" if found.type in _STEPS else "value::DOUBLE"
     finite = f"(FROM {values} WHERE {is_finite})"
     [(nans,)] = cursor.execute(f"SELECT count(*) FROM {values} WHERE {is_nan}").fetchall()
     [(measured, lowest, highest, start, end)] = fetch(
@@ -120,7 +121,7 @@ def _with_spread(
 
     sample = ""
     if measured > EXACT_UP_TO:
-        sample = f"USING SAMPLE {100 * EXACT_UP_TO / measured:.9f} PERCENT (bernoulli, 1)"
+        sample = _sample_of(measured)
         found = replace(found, approximate=(*found.approximate, "quartiles"))
     [(quartiles,)] = fetch(
         cursor, f"(SELECT quantile_disc(value, [0.25, 0.5, 0.75]) FROM {finite} {sample})"
@@ -140,11 +141,17 @@ def _with_spread(
     return replace(found, mean=mean, quartiles=tuple(quartiles or ()), histogram=histogram)
 
 
+def _sample_of(count: int) -> str:
+    """About a fifth as many values as are ever measured exactly."""
+    return f"USING SAMPLE {100 * EXACT_UP_TO / 5 / count:.9f} PERCENT (bernoulli, 1)"
+
+
 def _binning(position: str, start: float, end: float) -> tuple[int, str]:
     """How many bins there are, and an expression for a value's."""
     if isinstance(start, int) and isinstance(end, int):
         width = (end - start) // BINS + 1
-        return (end - start) // width + 1, f"({position} - ({start})) // {width}"
+        wide = "::HUGEINT" if end - start >= 2**63 else ""  # which is several times slower
+        return (end - start) // width + 1, f"({position}{wide} - '{start}'::BIGINT) // {width}"
     half_span = end / 2 - start / 2  # the whole may overflow
     if not half_span:
         return 1, "0::INTEGER"

@@ -17,7 +17,6 @@ LARGEST_ANSWER_MB = 64
 def serve(connection: Connection, scratch: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_leave_with_parent, args=[scratch], daemon=True).start()
-    os.nice(5)  # pages and runs come first
 
     from pipelines.plane import profiling, reading
     from pipelines.plane.exposure import Reader
@@ -28,6 +27,7 @@ def serve(connection: Connection, scratch: str) -> None:
         "preview": reading.preview_as,
         "profile": profiling.profile,
     }
+    os.nice(5)  # pages and runs come first
     connection.send(None)
     while True:
         job, reader, arguments, longest_cell = connection.recv()

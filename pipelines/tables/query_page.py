@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 from urllib.parse import urlencode
@@ -132,6 +133,6 @@ def _keywords() -> frozenset[str]:
         return frozenset(name for (name,) in connection.execute(reserved).fetchall())
 
 
-def _around(sql: str, line: int | None) -> list[tuple[int, str]]:
+def _around(sql: str, line: int | None) -> Sequence[tuple[int, str]]:
     lines = list(enumerate(highlighted_lines(sql, "sql"), start=1)) if line else []
     return lines[max((line or 0) - 2, 0) : (line or 0) + 1]
