@@ -1,6 +1,6 @@
 """What the browser tests' server follows, beside the sample."""
 
-from datetime import date, timedelta
+from datetime import UTC, datetime, timedelta
 
 from tests.projects import SLOW_SQL, asset
 
@@ -56,7 +56,7 @@ def _declare_marked(folder):
         description=MARKUP,
         designDoc="DESIGN.md",
         parameters=[{"name": "note", "type": "string", "description": MARKUP}],
-        partitions=_DAYS | {"start": str(date.today() - timedelta(days=5))},
+        partitions=_DAYS | {"start": str(datetime.now(UTC).date() - timedelta(days=5))},
         schedule={"cron": "@daily", "paused": True},
         triggers={"webhooks": [{"name": "landed"}]},
     )

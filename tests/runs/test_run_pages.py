@@ -28,6 +28,7 @@ def add_runs(pipeline, statuses, *, at=None):
             version=pipeline.version,
             number=made + count,
             task_count=1,
+            trigger_kind="manual",
             status=status,
             created_at=at,
             started_at=at - timedelta(seconds=count),
