@@ -9,6 +9,8 @@ ON_POSTGRESQL = os.environ.get("TEST_DATABASE") == "postgresql"
 # The developer's shell may point at a real installation.
 for _name in [name for name in os.environ if name.startswith(("HEADRACE_", "AWS_"))]:
     del os.environ[_name]
+# Tasks this small end before the JVM's optimising compiler would have paid for itself.
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 from console.configuration import postgresql_settings  # noqa: E402

@@ -11,6 +11,8 @@ from pipelines.plane.failures import TaskFailed
 from pipelines.plane.orders import Compute, TaskOrder
 from pipelines.plane.stopping import StopSignal
 from pipelines.plane.storage import open_storage
+from pipelines.spec.dialects import check_portable
+from pipelines.spec.guard import StatementRefused
 from pipelines.spec.routing import NoRoute, Route, Size, choose_engine
 
 _PYTHON = Route(
@@ -69,6 +71,7 @@ class Router:
             if self._order.compute.has_spark:
                 self.route = by_size
                 try:
+                    self._require_portable_checks()
                     return resources.enter_context(self._open(request))
                 except TaskFailed as failure:
                     if failure.error_class != "sql_refused":
@@ -76,6 +79,15 @@ class Router:
                     obstacle = f"Spark cannot run this SQL: {failure.message}"
             self.route = replace(by_rules, reason=f"{by_rules.reason} The input is large, but {obstacle}")
         return resources.enter_context(self._open(request))
+
+    def _require_portable_checks(self) -> None:
+        asset = self._order.asset
+        try:
+            for check in asset.checks:
+                if check.sql:
+                    check_portable(f"SELECT ({check.sql}\n) AS verdict FROM result", asset.dialect, "spark")
+        except StatementRefused as refusal:
+            raise TaskFailed("sql_refused", str(refusal)) from None
 
     def _size(self, request: Request) -> Size | None:
         limit = self._order.compute.spark_above_bytes

@@ -157,6 +157,8 @@ def _write(translation: Translation, node: exp.Expr, scope: Scope) -> Value:
         case exp.Array():
             allow_only(node, "expressions")
             return call("list_value", *node.expressions)
+        case exp.ToMap(this=exp.Struct(expressions=[_, *_] as entries)) if direction.dialect == "duckdb":
+            return _map(translation, entries, scope)
         case exp.Struct() if all(isinstance(each, exp.PropertyEQ) for each in node.expressions):
             fields = {each.name: translation.value(each.expression, scope) for each in node.expressions}
             values = list(fields.values())
@@ -177,6 +179,16 @@ def _write(translation: Translation, node: exp.Expr, scope: Scope) -> Value:
         return call(rule, *(node.args.get(key) for key in keys))
     written = " ".join(spell(node, direction.dialect).split())
     raise NotPortable(written if len(written) <= 60 else f"{written[:60]}…")
+
+
+def _map(translation: Translation, entries: Sequence[exp.Expr], scope: Scope) -> Value:
+    keys, values = (
+        translation.direction.unify([translation.value(entry.args[part], scope) for entry in entries])
+        for part in _BINARY
+    )
+    kind = type_of(lambda parts: f"MAP {{{parts[0]}: {parts[1]}}}", [keys[0], values[0]])
+    pairs = ", ".join(f"{key}, {value}" for key, value in zip(keys, values, strict=True))
+    return Value(f"map({pairs})", kind, aggregated=any(each.aggregated for each in (*keys, *values)))
 
 
 def _struct_pack(names: Sequence[str], parts: Sequence[str]) -> str:

@@ -97,6 +97,8 @@ def _parser_class(dialect: str) -> Any:
         overrides[table] = {name: parsers[name] for name in _WITH_OWN_SYNTAX if name in parsers}
 
     def parse_bracket(parser: Any, this: exp.Expr | None = None) -> exp.Expr | None:
+        if this and this.name.upper() == "MAP" and parser._match(TokenType.L_BRACE, advance=False):
+            return exp.ToMap(this=base._parse_bracket(parser, this))
         # sqlglot would take list[1] and array(a, b)[1] for the literal [1].
         is_operand = isinstance(this, exp.Anonymous) or (this is not None and this.name.upper() == "LIST")
         is_indexed = is_operand and parser._match(TokenType.L_BRACKET, advance=False)

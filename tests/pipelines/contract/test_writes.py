@@ -88,6 +88,7 @@ def test_an_scd2_with_no_order_dates_versions_by_the_runs_start_and_compares_nes
     for hour, first, second in [(1, "'j': ['a'], 'k': ['a']", "a"), (2, "'k': ['a'], 'j': ['a']", "b")]:
         sql = f"SELECT 1 AS id, MAP {{{first}}} AS m UNION ALL SELECT 2, MAP {{'k': ['{second}']}}"
         shop.write(sql, "scd2", key=("id",), run_started_at=at(hour))
+    assert shop.columns()["m"] == "map<string,list<string>>"
     assert shop.rows() == [
         (1, {"j": ["a"], "k": ["a"]}, at(1), None),
         (2, {"k": ["a"]}, at(1), at(2)),

@@ -5,6 +5,7 @@ import pytest
 from pipelines.plane.engines.spark import jars
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.orders import Compute
+from pipelines.spec.plans import CheckPlan
 from tests import spark
 from tests.services import free_ports
 
@@ -31,8 +32,13 @@ def test_a_large_task_whose_sql_does_not_translate_stays_on_duckdb(shop, no_jars
     shop.write("SELECT 1 AS n", name="gold.source", engine_pin="duckdb")
     sql = "SELECT a.n FROM gold.source AS a POSITIONAL JOIN gold.source AS b"
     assert shop.attempt(sql, compute=no_jars).error_class == "sql_refused"
-    outcome = shop.write(sql, engine_pin="", compute=no_jars.model_copy(update={"spark_above_bytes": 1}))
-    assert (outcome.engine, "Spark cannot run this SQL" in outcome.engine_reason) == ("duckdb", True)
+    large = {"engine_pin": "", "compute": no_jars.model_copy(update={"spark_above_bytes": 1})}
+    check = CheckPlan(name="c", type="expression", sql="hash(n) > 0")
+    for outcome in (
+        shop.write(sql, **large),
+        shop.write("FROM gold.source", asset={"checks": [check]}, **large),
+    ):
+        assert (outcome.engine, "Spark cannot run this SQL" in outcome.engine_reason) == ("duckdb", True)
 
 
 def test_a_spark_that_cannot_be_had_is_named_with_the_remedy(shop, no_jars):

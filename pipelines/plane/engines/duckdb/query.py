@@ -57,25 +57,25 @@ class DuckDBQuery:
             self._cursor.execute(f"SET VARIABLE {name} = CAST(? AS {kind})", [variable.value])
         readers = prepare_readers(self._sql, self._request.columns, partial(self.fetch, measured=False))
         self._subquery = as_subquery(self._sql, readers.edits)
-        self._respelled = readers.respelled
+        self.respelled = readers.respelled
         # DESCRIBE keeps a repeated name as it is, and its errors say where they are.
         described = self.fetch(f"DESCRIBE {self._subquery}", measured=False)
         self.names = tuple(name for name, *_ in described)
-        self._types = [self._read_type(name, kind) for name, kind, *_ in described]
+        self.types = [self._read_type(name, kind) for name, kind, *_ in described]
         self._cursor.execute("SET enable_profiling = 'no_output'")
 
     def columns(self) -> tuple[Column, ...]:
-        return tuple(map(_table_column, self.names, self._types))
+        return tuple(map(_table_column, self.names, self.types))
 
     def result(self, columns: Aliased, *, rounds_decimals: bool) -> str:
-        caster = Caster(rounds_decimals, shows_values=not self._request.secrets, respelled=self._respelled)
+        caster = Caster(rounds_decimals, shows_values=not self._request.secrets, respelled=self.respelled)
         positions = {name.lower(): position for position, name in enumerate(self.names)}
         values = []
         for alias, column in columns.items():
             value = "NULL"
             if (position := positions.get(column.name.lower())) is not None:
                 value = caster.cast(
-                    f"given_{position}", self._types[position], parse_type(column.type), column.name
+                    f"given_{position}", self.types[position], parse_type(column.type), column.name
                 )
             # A collation from the user's SQL would make two different keys, or partitions, into one.
             collation = " COLLATE C" if column.type == "string" else ""

@@ -50,7 +50,7 @@ def read_files(
             scratch.storage, replace(request, sql=alone, existing=None, tables={}), stop, usage
         ) as query:
             files.scans[name] = _copy(query, scratch, request)
-            for guess, remedy in query._respelled.items():
+            for guess, remedy in query.respelled.items():
                 files.respelled[natural_type(duckdb.sqltype(guess))] = remedy
         files.sql = files.sql[:start] + name + "\n" * call.count("\n") + " " + files.sql[end:]
     return files
@@ -102,7 +102,7 @@ def _columns(query: DuckDBQuery, request: Request) -> tuple[Column, ...]:
         Column(name=column.name, type=declared.get(column.name.lower(), column.type))
         if "JSON" in str(source)
         else column
-        for column, source in zip(query.columns(), query._types, strict=True)
+        for column, source in zip(query.columns(), query.types, strict=True)
     )
 
 

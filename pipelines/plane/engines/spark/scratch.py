@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from pyiceberg.io.pyarrow import PyArrowFileIO
 
-from pipelines.plane.formats.iceberg.table import _s3_properties
+from pipelines.plane.formats.iceberg.table import s3_properties
 from pipelines.plane.storage import Storage
 
 ABANDONED_AFTER_SECONDS = 2 * 24 * 3600  # twice as long as a task may run
@@ -49,4 +49,4 @@ def _remove(storage: Storage, url: str) -> None:
 
 @lru_cache(maxsize=64)
 def _io(storage: Storage) -> PyArrowFileIO:
-    return PyArrowFileIO(_s3_properties(storage.s3) if storage.s3 else {})
+    return PyArrowFileIO(s3_properties(storage.s3) if storage.s3 else {})

@@ -41,7 +41,7 @@ class IcebergCatalog:
     def __init__(self, lake: Lake) -> None:
         self.storage = open_storage(lake)
         self.pointers = Pointers(lake)
-        self.io = PyArrowFileIO(_s3_properties(lake.s3) if lake.s3 else {})
+        self.io = PyArrowFileIO(s3_properties(lake.s3) if lake.s3 else {})
 
     def load(self, name: str) -> "IcebergTable":
         pointer = self.pointers.read(name)
@@ -102,7 +102,7 @@ class IcebergCatalog:
         return url if url and not self.storage.exists(url) else None
 
 
-def _s3_properties(access: S3Access) -> dict[str, str]:
+def s3_properties(access: S3Access) -> dict[str, str]:
     properties = {
         "s3.access-key-id": access.access_key_id,
         "s3.secret-access-key": access.secret_access_key,
