@@ -96,7 +96,7 @@ CALLS: list[tuple[str, dict[str, Any]]] = [
     ("ListRuns", {"principal": "user:0"}),
     ("ListAssetMaterializations", {"pipeline": "p0500"}),
     ("ListScheduleTicks", {"pipeline": "p0500"}),
-    ("ListPartitions", {"pipeline": "daily"}),
+    ("ListPartitions", {"backfillId": "{backfill}"}),
     ("ListBackfills", {"pipeline": "daily"}),
     ("ListHolds", {}),
 ]
@@ -182,7 +182,7 @@ def _finish(command: Background) -> None:
 
 
 def things_to_show(installation: Installation, client: Client) -> dict[str, str]:
-    """What fills the braces in PAGES."""
+    """What fills the braces in PAGES and CALLS."""
     newest = "SELECT id FROM runs_run WHERE status = 'failed' ORDER BY created_at DESC LIMIT 5"
     failed = [str(UUID(str(run_id))) for (run_id,) in installation.records(newest)]
     hold = client.call("PlaceHold", pipeline="daily", reason="A drill", expiresInSeconds=3600)["hold"]
@@ -223,7 +223,10 @@ def report(installation: Installation, times: int) -> bool:
     transfer = browser.transfer_of(f"/runs/{things['run']}/")
     asks = {page.removeprefix(HERE): partial(browser.get, page.format_map(things)) for page in PAGES}
     for name, fields in CALLS:
-        asks[f"{name} {fields or ''}"] = partial(client.call, name, **fields)
+        filled = {
+            key: each.format_map(things) if isinstance(each, str) else each for key, each in fields.items()
+        }
+        asks[f"{name} {fields or ''}"] = partial(client.call, name, **filled)
     print(f"{'Milliseconds':<68}{'median':>8}{'p95':>8}{'web CPU':>10}")
     met = [measure(title, ask, psutil.Process(server.process.pid), times) for title, ask in asks.items()]
     print(f"{sum(met)} of {len(met)} are within {TARGET_MS} ms at p95.")
