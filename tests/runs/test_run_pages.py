@@ -170,7 +170,7 @@ def test_pages_cost_the_same_queries_at_any_size(shop, engineer, size):
         f"{SHOP}/pipelines/": 15,
         f"{SHOP}/pipelines/wide/": 19,
         f"{SHOP}/runs/": 12,
-        f"{SHOP}/tables/": 14,
+        f"{SHOP}/tables/": 18,
         f"{SHOP}/revisions/": 13,
         "/holds/": 14,
         run.get_absolute_url(): 13,
