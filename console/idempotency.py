@@ -29,6 +29,11 @@ def once(
     if created:
         record.result = str(perform())
         record.save(update_fields=["result"])
+    elif not record.body_digest:
+        raise AlreadyExists(
+            "This key's run has been removed by retention. Send a new key to run it again.",
+            reason="idempotency_key_reused",
+        )
     elif record.body_digest != digest:
         raise AlreadyExists(
             "This idempotency key was used for a different request. Send a new key.",

@@ -161,6 +161,7 @@ SCHEDULER_LOOPS: dict[str, dict[str, float]] = {
     },
     "lakes": {"runs.upkeep.sweep_lakes_once_settled": 3600},
     "drift": {"pipelines.tables.drift.sweep_drift_once_settled": 300},
+    "retention": {"runs.operations.retention.remove_old_history": 3600},
     "upkeep": {
         "pipelines.actions.sync_all": SYNC_SECONDS,
         "runs.spend.months.keep_tallies_close": 300,

@@ -85,8 +85,10 @@ def revoke_lease(attempt: Attempt, stop: Stop) -> None:
 
 
 def confirm_lease(attempt: Attempt, markers: Sequence[str]) -> Lease:
-    finished = Task.objects.filter(pk__in=markers).exclude(status__in=UNFINISHED_TASKS)
-    finished_tasks = tuple(str(task_id) for task_id in finished.values_list("pk", flat=True))
+    # A task that retention has removed had finished too.
+    unfinished = Task.objects.filter(pk__in=markers, status__in=UNFINISHED_TASKS)
+    needed = {str(task_id) for task_id in unfinished.values_list("pk", flat=True)}
+    finished_tasks = tuple(marker for marker in markers if marker not in needed)
     return Lease(held=holds_lease(attempt), finished_tasks=finished_tasks)
 
 

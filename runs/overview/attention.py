@@ -9,6 +9,7 @@ from uuid import UUID
 from django.core.paginator import Page, Paginator
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 
+from console.accounts.actors import CLI, Actor
 from console.errors import InvalidArgument
 from console.pages import environment_url
 from console.projects.models import Environment
@@ -22,6 +23,7 @@ from runs.overview import failures
 from runs.schedules.catching_up import GRACE
 from runs.schedules.models import Outcome, Schedule, Tick
 from runs.states import UNFINISHED, WAITING, AttemptStatus, RunStatus
+from runs.withholding import Discretion
 
 _IN_BRIEF = 5
 _ON_A_PAGE = 50
@@ -51,8 +53,9 @@ class Group:
 
 
 class Attention:
-    def __init__(self, environment: Environment, now: datetime) -> None:
+    def __init__(self, environment: Environment, now: datetime, actor: Actor = CLI) -> None:
         self.environment, self.now = environment, now
+        self.discretion = Discretion(actor)
 
     def groups(self, only: str = "", page_number: str | None = None) -> list[Group]:
         """The first few of each kind that has any; or with `only`, a page of that kind."""
@@ -105,7 +108,9 @@ class Attention:
                 aside = f"{counted(failure.other_partitions, 'other partition')} failed too"
                 aside_link = self._url("pipeline-partitions", run.pipeline.name)
             if attempt and run.status == RunStatus.FAILED:
-                reason = f"{attempt.task.name}: {_first_line(attempt.message) or attempt.error_class}"
+                run.environment = self.environment
+                message = self.discretion.error_of(run, attempt.task.name, attempt)
+                reason = f"{attempt.task.name}: {_first_line(message) or attempt.error_class}"
             else:
                 reason = (
                     "It went past its runTimeout." if run.status == RunStatus.TIMED_OUT else run.error_class
@@ -177,11 +182,13 @@ class Attention:
                 failing.setdefault((check.attempt.task.run_id, check.attempt.task.name), []).append(check)
         for first, *others in (failing[write] for write in writes if write in failing):
             task = first.attempt.task
+            task.run.environment = self.environment
+            summary = "failed." if self.discretion.withholds(task.run, task.name) else first.summary
             more = f" (and {counted(len(others), 'more check')})" if others else ""
             yield Concern(
                 task.name,
                 f"{task.run.get_absolute_url()}?task={task.name}#checks",
-                f"{first.name}: {first.summary}{more}",
+                f"{first.name}: {summary}{more}",
                 first.attempt.finished_at,
                 tag=str(task.run),
                 pipeline_id=task.run.pipeline_id,

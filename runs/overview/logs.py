@@ -1,13 +1,13 @@
 """Searching the logs of many runs. One step reads a bounded stretch of runs, and says where it stopped."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import accumulate
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from runs.models import LogLine, Run
 from runs.paging import key_of, newest_first
@@ -40,7 +40,10 @@ class Step:
     is_cut: bool = False  # one run has more hits than are shown
 
 
-def search_logs(runs: QuerySet[Run], *, text: str, level: str, before: str) -> Step:
+def search_logs(
+    runs: QuerySet[Run], *, text: str, level: str, before: str, withheld: Callable[[Sequence[UUID]], Q]
+) -> Step:
+    """`withheld` says which lines of some runs are not even searched, since a hit would tell."""
     keys = list(
         newest_first(runs, before=before).values_list("created_at", "pk", "task_count")[: MOST_RUNS + 1]
     )
@@ -51,7 +54,7 @@ def search_logs(runs: QuerySet[Run], *, text: str, level: str, before: str) -> S
     while len(ids) > 1 and _lines_of(ids)[MOST_LINES:].exists():
         ids = ids[: len(ids) // 2]
 
-    lines = _lines_of(ids).filter(text__icontains=text)
+    lines = _lines_of(ids).exclude(withheld(ids)).filter(text__icontains=text)
     if level:
         lines = lines.filter(level__in=LEVELS[level])
     in_order = lines.order_by("-attempt__task__run__created_at", "-attempt__task__run_id", "pk")

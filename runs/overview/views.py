@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -11,6 +12,7 @@ from runs.models import Run
 from runs.overview import activity, logs
 from runs.overview.attention import Attention
 from runs.overview.search import find
+from runs.withholding import Discretion
 
 _MATCHES_IN_BRIEF = 6
 _MATCHES_ON_THE_PAGE = 50
@@ -21,7 +23,7 @@ _RUNS_READ_UNASKED = 10_000  # a browser takes further steps by itself until it 
 def overview(request: PageRequest, slug: str, environment_name: str) -> HttpResponse:
     environment = enter_environment(request, slug, environment_name)
     only = request.GET.get("only", "")
-    groups = Attention(environment, request.now).groups(only, request.GET.get("page"))
+    groups = Attention(environment, request.now, request.actor).groups(only, request.GET.get("page"))
     context: dict[str, Any] = {
         "only": only,
         "groups": groups,
@@ -83,7 +85,10 @@ def log_search(request: PageRequest, slug: str, environment_name: str) -> HttpRe
     period = {"created_at__gte": chosen["since"], "created_at__lt": chosen["until"]}
     runs = runs.filter(**{lookup: moment for lookup, moment in period.items() if moment})
 
-    step = logs.search_logs(runs, text=text, level=chosen["level"], before=request.GET.get("before", ""))
+    withheld = partial(Discretion(request.actor).withheld_tasks, environment, path="attempt__task")
+    step = logs.search_logs(
+        runs, withheld=withheld, text=text, level=chosen["level"], before=request.GET.get("before", "")
+    )
     read, found = (chosen["read"] or 0) + step.runs_read, (chosen["found"] or 0) + len(step.hits)
     context = {
         "form": form,

@@ -7,9 +7,10 @@ from console.accounts.roles import Permission
 from console.api import messages
 from console.api.fields import require_fields, timestamp
 from console.api.paging import Pager
-from console.errors import NotFound
+from console.errors import NotFound, PermissionDenied
 from runs.models import LogLine
 from runs.rpc.one_run import named_run
+from runs.withholding import Discretion
 
 
 def get_task_log(
@@ -20,6 +21,8 @@ def get_task_log(
     task = run.tasks.filter(name=request.task_key).first()
     if task is None:
         raise NotFound(f"{run} has no task {request.task_key!r}. GetRun lists its tasks' keys.")
+    if Discretion(actor).withholds(run, task.name):
+        raise PermissionDenied(f"The log of {task} may quote data that an access policy keeps from you.")
     attempts = task.attempts.all()
     if request.attempt:
         attempts = attempts.filter(number=request.attempt)

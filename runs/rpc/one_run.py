@@ -14,6 +14,7 @@ from runs.models import Run
 from runs.planning import Trigger
 from runs.rpc.describing import run_in_brief, run_in_full, run_with_parameters
 from runs.states import TriggerKind
+from runs.withholding import WITHHELD, Discretion
 
 # By the kind of principal. A person with a console session starts a run by hand.
 _TRIGGER_KINDS = {"user": TriggerKind.MANUAL, "agent": TriggerKind.AGENT}
@@ -48,7 +49,15 @@ def start_run(request: messages.StartRunRequest, *, actor: Actor, now: datetime)
 
 def get_run(request: messages.GetRunRequest, *, actor: Actor, now: datetime) -> messages.GetRunResponse:
     run = named_run(request.project, request.run_id, Permission.READ, actor)
-    return messages.GetRunResponse(run=run_in_full(run))
+    message, discretion = run_in_full(run), Discretion(actor)
+    for task in message.tasks:
+        is_telling = any(attempt.error_message or attempt.checks for attempt in task.attempts)
+        for attempt in task.attempts if is_telling and discretion.withholds(run, task.name) else ():
+            attempt.error_message = attempt.error_message and WITHHELD
+            for check in attempt.checks:
+                check.summary = WITHHELD
+                check.clear_field("figure")
+    return messages.GetRunResponse(run=message)
 
 
 def cancel_run(

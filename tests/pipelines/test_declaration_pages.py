@@ -92,7 +92,8 @@ def test_a_table_shows_its_rows_only_to_those_who_may_query(daily, engineer, vie
     assert "No rows yet" in read(engineer, f"{SHOP}/tables/gold.n/")
     daily.run("daily")
     for_engineer, for_viewer = (read(actor, f"{SHOP}/tables/gold.n/") for actor in (engineer, viewer))
-    assert "1 of 1 n 42" in for_engineer
+    assert "Show the first rows" in for_engineer
+    assert "1 of 1 n 42" in read(engineer, f"{SHOP}/tables/gold.n/rows/")
     assert "needs table.query" in for_viewer
     assert "n 42" not in for_viewer
     assert "by run #1 Written bydaily Read bydaily" in for_viewer
@@ -102,7 +103,7 @@ def test_a_table_shows_its_rows_only_to_those_who_may_query(daily, engineer, vie
 def test_a_tables_cells_tell_null_from_text_and_spell_nested_values(shop, engineer):
     sql = "SELECT NULL::INT AS a, [1, NULL] AS b, {'x': true} AS c, 0.0000001::DECIMAL(9, 8) AS d"
     shop.pipeline("daily", asset("gold.odd", sql)).apply().run("daily")
-    page = client_of(engineer).get(f"{SHOP}/tables/gold.odd/").content.decode()
+    page = client_of(engineer).get(f"{SHOP}/tables/gold.odd/rows/").content.decode()
     assert all(cell in page for cell in ("<i>NULL</i>", ">[1, NULL]<", ">{x: true}<", ">0.00000010<"))
 
 

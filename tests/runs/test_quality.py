@@ -46,10 +46,10 @@ def test_quarantined_rows_show_on_the_run_and_on_the_table(shop, engineer, viewe
     assert (attempt.quarantined_rows, [check.passed for check in attempt.checks]) == (1, [False, True])
     assert "1 row went to quarantine" in read(viewer, run.get_absolute_url())
     table = f"{SHOP}/tables/gold.orders/"
-    assert "<b>odd</b>" in read(engineer, table)
-    assert run.get_absolute_url() in client_of(engineer).get(table).content.decode()
+    assert "<b>odd</b>" in read(engineer, f"{table}quarantine/")
+    assert run.get_absolute_url() in client_of(engineer).get(f"{table}quarantine/").content.decode()
     assert "In quarantine1 row" in read(viewer, table)
-    assert "odd" not in read(viewer, table)
+    assert "odd" not in read(viewer, f"{table}quarantine/")
 
 
 @pytest.mark.parametrize(

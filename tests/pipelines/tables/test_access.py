@@ -2,12 +2,15 @@ import pytest
 
 from console.accounts import groups
 from console.accounts.actors import CLI
+from console.api import messages
+from console.api.printing import as_json
 from console.audit.models import AuditRecord
-from console.errors import InvalidArgument
+from console.errors import InvalidArgument, PermissionDenied
 from pipelines.plane.restrictions import Restriction
 from pipelines.tables import actions, previews
 from pipelines.tables.access import access_of
-from runs.withholding import WITHHELD, Discretion
+from runs.rpc.logs import get_task_log
+from runs.rpc.one_run import get_run
 from tests.pages import SHOP, read
 from tests.pipelines.spec.projects import TABLE, compiled, pipeline, resource
 from tests.projects import asset
@@ -111,9 +114,14 @@ def test_every_page_keeps_to_the_policy(shop, nora, person, admin):
     checks = f"{run.get_absolute_url()}?task=gold.pay"
     assert "2 of 5 rows fail. salaryregionwho -7004" in read(cfo, checks)
     assert "range(salary) An access policy keeps the failing rows from you" in read(nora, checks)
-    failed = run.tasks.get(name="gold.sum").attempts.get()
-    assert "zelda" in Discretion(cfo).error_of(run, "gold.sum", failed)
-    assert Discretion(nora).error_of(run, "gold.sum", failed) == WITHHELD
+    for address in (run.get_absolute_url(), f"{SHOP}/overview/", f"{SHOP}/logs/?q=convert"):
+        assert ("zelda" in read(cfo, address), "zelda" in read(nora, address)) == (True, False), address
+    asked = {"project": "shop", "run_id": str(run.pk)}
+    for actor in (cfo, nora):
+        answer = as_json(get_run(messages.GetRunRequest(**asked), actor=actor, now=run.created_at))
+        assert {told in answer for told in ("zelda", "2 of 5", '"figure"')} == {actor is cfo}
+    with pytest.raises(PermissionDenied):
+        get_task_log(messages.GetTaskLogRequest(**asked, task_key="gold.sum"), actor=nora, now=run.created_at)
 
 
 def test_a_policy_outlives_its_file_and_a_layers_covers_tables_that_were_never_declared(shop, nora):
