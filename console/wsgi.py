@@ -1,6 +1,7 @@
 """Serving the console over HTTP."""
 
 import errno
+import gc
 import socket
 from typing import Any
 
@@ -35,6 +36,7 @@ def server_on(listener: socket.socket) -> Any:
     # Django would load every view, and the API every call, while the first request waited.
     get_resolver().check()
     calls.handlers()
+    gc.freeze()  # a full collection would otherwise walk all that in the middle of a request
     # A false scheme harms only its sender. A false address would defeat the sign-in throttle.
     forwarded = {"x-forwarded-proto", "x-forwarded-for"} if settings.PROXIES else {"x-forwarded-proto"}
     server = create_server(

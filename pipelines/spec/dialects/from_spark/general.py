@@ -36,17 +36,20 @@ RULES: Rules = {
     "array": {"same same*": "[{all}]"},
     "named_struct": {"any*": _named_struct},
     "[]": {
-        "list BIGINT": f"CASE WHEN {{1}} NOT BETWEEN 0 AND len({{0}}) - 1 AND {{0}} IS NOT NULL THEN {_OUTSIDE} ELSE {{0}}[{{1}} + 1] END",
+        "list BIGINT": f"CASE WHEN {{1}} NOT BETWEEN 0 AND len({{0}}) - 1 AND {{0}} IS NOT NULL "
+        f"THEN {_OUTSIDE} ELSE {{0}}[{{1}} + 1] END",
         "map plain": "{0}[{1}]",
     },
     "get": {"list BIGINT": "CASE WHEN {1} >= 0 THEN {0}[{1} + 1] END"},
     "element_at": {
-        "list BIGINT": f"CASE WHEN abs({{1}}) NOT BETWEEN 1 AND len({{0}}) AND {{0}} IS NOT NULL THEN {_OUTSIDE} ELSE {{0}}[{{1}}] END",
+        "list BIGINT": f"CASE WHEN abs({{1}}) NOT BETWEEN 1 AND len({{0}}) AND {{0}} IS NOT NULL "
+        f"THEN {_OUTSIDE} ELSE {{0}}[{{1}}] END",
         "map plain": "{0}[{1}]",
     },
     "size cardinality array_size": {"list": "CAST(len({0}) AS INTEGER)"},
     "array_contains": {
-        "flat plain": "CASE WHEN list_contains({all}) THEN true WHEN list_count({0}) = len({0}) THEN list_contains({all}) END"
+        "flat plain": "CASE WHEN list_contains({all}) THEN true "
+        "WHEN list_count({0}) = len({0}) THEN list_contains({all}) END"
     },
     "sort_array": {"flat": "list_sort({0}, 'ASC', 'NULLS FIRST')"},
     "transform": {"list lambda": "list_transform({all})"},

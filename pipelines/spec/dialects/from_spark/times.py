@@ -11,13 +11,18 @@ _PARTS = {
     name: f"CAST({template} AS INTEGER)"
     for name, template in {
         **{part: part + "({0})" for part in ("year", "quarter", "month", "day", "hour", "minute", "second")},
-        "dayofmonth": "day({0})", "dayofyear": "dayofyear({0})", "weekofyear": "week({0})",
-        "dayofweek": "dayofweek({0}) + 1", "weekday": "isodow({0}) - 1",
+        "dayofmonth": "day({0})",
+        "dayofyear": "dayofyear({0})",
+        "weekofyear": "week({0})",
+        "dayofweek": "dayofweek({0}) + 1",
+        "weekday": "isodow({0}) - 1",
     }.items()
 }
 _FIELDS = {
     **{part: _PARTS[part] for part in ("year", "quarter", "month", "day", "hour", "minute", "dayofweek")},
-    "week": _PARTS["weekofyear"], "dow": _PARTS["dayofweek"], "doy": _PARTS["dayofyear"],
+    "week": _PARTS["weekofyear"],
+    "dow": _PARTS["dayofweek"],
+    "doy": _PARTS["dayofyear"],
     "second": "CAST(microsecond({0}) * 0.000001 AS DECIMAL(8,6))",
 }
 _DAYS_OR_MORE = {unit: unit for unit in ("year", "quarter", "month", "week")} | {
@@ -27,8 +32,20 @@ _DAYS_OR_MORE = {unit: unit for unit in ("year", "quarter", "month", "week")} | 
 _UNITS = _DAYS_OR_MORE | {unit: unit for unit in ("day", "hour", "minute", "second")}
 _READ = {"yyyy": "%Y", "MM": "%m", "dd": "%d", "HH": "%H", "mm": "%M", "ss": "%S"}
 _PRINTED = _READ | {
-    "yy": "%y", "M": "%-m", "d": "%-d", "H": "%-H", "hh": "%I", "a": "%p", "DDD": "%j",
-    "MMM": "%b", "MMMM": "%B", "E": "%a", "EEE": "%a", "EEEE": "%A", "SSS": "%g", "SSSSSS": "%f",
+    "yy": "%y",
+    "M": "%-m",
+    "d": "%-d",
+    "H": "%-H",
+    "hh": "%I",
+    "a": "%p",
+    "DDD": "%j",
+    "MMM": "%b",
+    "MMMM": "%B",
+    "E": "%a",
+    "EEE": "%a",
+    "EEEE": "%A",
+    "SSS": "%g",
+    "SSSSSS": "%f",
 }
 
 
@@ -64,7 +81,8 @@ def _read_time(call: Call) -> str:
     value, pattern = call.arguments[0], _format(call.quoted(1), _READ)
     time = f"strptime({value}, {pattern})"
     # DuckDB would also take a number without its leading zero.
-    checked = f"CASE WHEN strftime({time}, {pattern}) <> {value} THEN error('A text does not fit its format.') ELSE {time} END"
+    refusal = "error('A text does not fit its format.')"
+    checked = f"CASE WHEN strftime({time}, {pattern}) <> {value} THEN {refusal} ELSE {time} END"
     return f"CAST({checked} AS {'DATE' if call.name == 'to_date' else 'TIMESTAMPTZ'})"
 
 
