@@ -46,9 +46,6 @@ def main() -> None:
         print(version("headrace"))
         return
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # rows can hold any character
-    if arguments[0] != "shell":
-        # DuckDB and pyarrow import pandas wherever it is installed, which costs half a second for nothing.
-        sys.modules["pandas"] = None  # type: ignore[assignment]
     # Not `setdefault`: the caller's shell may be set up for another Django project.
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
     from django.core.exceptions import ImproperlyConfigured

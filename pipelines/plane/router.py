@@ -1,6 +1,5 @@
 """Inside a runner: the engine for each task, kept warm between them."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
@@ -37,8 +36,6 @@ class Engines:
             return DuckDBEngine(self._scratch, compute.memory_limit_mb)
         if not compute.has_spark:
             raise TaskFailed("no_route", "This worker has no Spark. Install headrace[spark] and Java on it.")
-        if sys.modules.get("pandas") is None:
-            sys.modules.pop("pandas", None)
         from pipelines.plane.engines.spark.engine import SparkEngine  # an extra, and slow to import
 
         return SparkEngine(self._scratch, compute)

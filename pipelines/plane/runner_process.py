@@ -64,8 +64,6 @@ def serve(scratch: Path) -> None:
     channel = Channel(scratch)
     threading.Thread(target=channel.listen, daemon=True).start()
 
-    # DuckDB and pyarrow import pandas wherever it is installed. Only Spark needs it, and lifts this.
-    sys.modules["pandas"] = None  # type: ignore[assignment]
     # These take a second, during which the runner must already notice that its worker has gone.
     from pipelines.plane.attempts import Attempts
     from pipelines.plane.orders import Lease, TaskOrder

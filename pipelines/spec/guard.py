@@ -94,8 +94,10 @@ def _parser() -> duckdb.DuckDBPyConnection:
 
 def parse(sql: str) -> Node:
     _refuse_unless_text(sql)
+    # Not bound: that makes DuckDB import pandas wherever it is installed, which takes half a second.
+    text = f"decode(from_hex('{sql.encode().hex()}'))"
     with _PARSER_LOCK:
-        [(serialized,)] = _parser().execute("SELECT json_serialize_sql(?::VARCHAR)", [sql]).fetchall()
+        [(serialized,)] = _parser().execute(f"SELECT json_serialize_sql({text})").fetchall()
     try:
         parsed = json.loads(serialized)
     except RecursionError:
