@@ -141,6 +141,8 @@ class PostgreSQL(Service):
         name = f"headrace_{uuid.uuid4().hex}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name} TEMPLATE {copy_of.rpartition('/')[2] or 'template1'}")
+            # Without it, a crash would set the copy's sequences back to the original's.
+            connection.execute("CHECKPOINT")
         return self.url(name)
 
 

@@ -62,7 +62,7 @@ def reconcile(lake: Lake, plan: TablePlan) -> tuple[str, ...]:
 
     def apply() -> tuple[str, ...]:
         table = open_catalog(lake, plan.format).load(plan.name)
-        if table.layout is None:
+        if table.layout is None and not formats.format_of(lake, plan.name):
             _refuse_burial(lake, plan.name)
         changes = evolution.describe_changes(table.layout.plan if table.layout else None, plan)
         if changes or not (table.layout and table.layout.is_declared):

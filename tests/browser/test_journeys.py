@@ -190,3 +190,15 @@ def test_a_phone_without_javascript_holds_production_in_two_taps_and_sees_why_a_
         expect(page.locator("tbody .status")).to_have_text("Cancelled")
         page.goto(address)
         release(page)
+
+
+def test_a_wrong_number_is_traced_back_to_its_source_column(console):
+    for viewport in ({"width": 1440, "height": 900}, PHONE):
+        with console("towpath-cycles/dev", viewport=viewport) as page:
+            page.goto("/projects/towpath-cycles/dev/tables/gold.finance.daily_revenue/")
+            follow(page, "Trace vat")
+            steps = page.get_by_role("region", name="Lineage in words")
+            expect(steps).to_contain_text("getvariable('vat_rate')", ignore_case=True)
+            steps.get_by_role("link", name="bronze.docks.hires.taken_at", exact=True).click()
+            expect(page.locator("h1")).to_contain_text("bronze.docks.hires.taken_at")
+            expect(steps).to_contain_text("files/hires.csv")

@@ -209,6 +209,7 @@ def test_the_menu_offers_admin_only_to_admins_and_only_their_tabs(viewer, outsid
         "services",
         "projects",
         "processes",
+        "channels",
         "audit",
     ]
 

@@ -4,6 +4,8 @@ import json
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
 from urllib.parse import quote, quote_plus
 
 from pipelines.plane.orders import BoundValue, TaskOrder
@@ -65,10 +67,19 @@ class StepLog:
                 self.note(its_level, shown)
 
 
+def _long_json_strings(secret: str) -> Iterator[str]:
+    """A service account's secret is a JSON document, of which a script may print a part."""
+    found: list[Any] = []
+    with suppress(ValueError):
+        json.loads(secret, object_hook=lambda fields: found.extend(fields.values()))
+    return (value for value in found if isinstance(value, str) and len(value) >= 8)
+
+
 def _other_spellings(order: TaskOrder) -> Iterator[str]:
     """As Python, JSON or a URL would have each value."""
     values = [python_value(each.type, each.value) for each in order.parameters if each.is_secret]
-    for value in (*values, *order.secrets.values()):
+    secrets = [part for secret in order.secrets.values() for part in (secret, *_long_json_strings(secret))]
+    for value in (*values, *secrets):
         text = str(value)
         yield from (text, quote(text, safe="", errors="replace"), quote_plus(text, errors="replace"))
         if isinstance(value, str):

@@ -32,12 +32,38 @@ def unless_by_zero(node: exp.Expr, sign: str) -> exp.Expr:
     return duckdb(result, a=node.this, b=node.expression)
 
 
+def is_inexact_quotient(node: exp.Expr) -> bool:
+    """Whether DuckDB may compute as a double what the source computes as a decimal."""
+    is_double = (part.is_type("double", "float") for part in node.find_all(exp.Column, exp.Cast))
+    return node.find(exp.Div, exp.IntDiv, exp.Avg) is not None and not any(is_double)
+
+
+def as_decimal(value: exp.Expr, places: int) -> exp.Expr:
+    """Such a double may lie just short of the half that it stands for, and would be rounded down."""
+    return duckdb(f"CAST($a AS DECIMAL(38,{min(max(places, 0) + 8, 20)}))", a=value)
+
+
+def scale_of(kind: exp.DataType) -> int:
+    return int(kind.expressions[1].name) if len(kind.expressions) > 1 else 0
+
+
 def rewrite(node: exp.Expr, dialect: str) -> exp.Expr | None:
     match node:
         case exp.Div() | exp.Mod() | exp.IntDiv():
             return unless_by_zero(node, {"div": "/", "mod": "%", "intdiv": "//"}[node.key])
         case exp.Cast() if dialect != "postgres":
             return _cast(node)
+        case exp.Round() if dialect != "postgres" and is_inexact_quotient(node.this):
+            places = node.args.get("decimals") or exp.Literal.number(0)
+            if not (places.is_int and places.to_py() <= 12):
+                raise NotPortable("Rounding to these places", "Write them as a literal, of at most 12.", node)
+            node.set("this", as_decimal(node.this, int(places.to_py())))
+        case exp.Like() | exp.ILike() if dialect != "snowflake" and not isinstance(node.parent, exp.Escape):
+            if not (node.expression.is_string and "\\" not in node.expression.name):
+                if isinstance(node.expression, exp.Any | exp.All):
+                    raise NotPortable("LIKE with ANY or ALL", "Join the patterns with OR or AND.", node)
+                # In DuckDB a backslash escapes nothing unless it is told to.
+                return exp.paren(exp.Escape(this=node.copy(), expression=exp.Literal.string("\\")))
         case exp.Trim() if not node.expression:
             node.set("expression", exp.Literal.string(_WHITESPACE if dialect == "bigquery" else " "))
         case exp.DateAdd() | exp.DateSub() | exp.DateTrunc() if _gives_date(node, dialect):
@@ -72,6 +98,8 @@ def _cast(node: exp.Cast) -> exp.Expr | None:
     if kind.is_type("decimal") and not kind.expressions:
         # BigQuery's NUMERIC. DuckDB's would keep three places.
         node.set("to", exp.DataType.build("DECIMAL(38,9)"))
+    elif kind.is_type("decimal") and is_inexact_quotient(value):
+        node.set("this", as_decimal(value, scale_of(kind)))
     elif kind.is_type(*exp.DataType.SIGNED_INTEGER_TYPES):
         node.set("to", exp.DataType.build("BIGINT"))
         if value.is_type(*exp.DataType.REAL_TYPES):

@@ -5,7 +5,13 @@ from typing import NoReturn
 
 from sqlglot import exp
 
-from pipelines.spec.dialects.corrections import duckdb, unless_by_zero
+from pipelines.spec.dialects.corrections import (
+    as_decimal,
+    duckdb,
+    is_inexact_quotient,
+    scale_of,
+    unless_by_zero,
+)
 from pipelines.spec.dialects.refusals import NotPortable
 
 _DOT = re.compile(r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\.")
@@ -34,7 +40,7 @@ def rewrite(node: exp.Expr, divides: bool) -> exp.Expr | None:
             return unless_by_zero(node, "//")
         case exp.Sum() | exp.Window() | exp.Filter() if divides and _is_numeric_sum(node):
             return duckdb("$a * CAST(1 AS DECIMAL(1,0))", a=node)
-        case exp.Sign() if divides:
+        case exp.Sign() | exp.Trunc() if divides:
             return duckdb("CAST($a AS DOUBLE)", a=node)
         case exp.Extract():
             return _extract(node, divides)
@@ -42,6 +48,22 @@ def rewrite(node: exp.Expr, divides: bool) -> exp.Expr | None:
             return _round(node)
         case exp.Cast():
             return _cast(node)
+        case exp.TableAlias(parent=exp.Unnest() | exp.Table(this=exp.Func())) if (
+            node.this and not node.columns
+        ):
+            # The alias of a function of one column names that column too. In DuckDB it would be the row.
+            node.set("columns", [node.this.copy()])
+        case exp.Concat() | exp.ConcatWs() | exp.DPipe() if any(
+            part.is_type("double", "float") or (part.is_type("boolean") and not isinstance(node, exp.DPipe))
+            for part in node.iter_expressions()
+        ) and not any(part.is_type("array") for part in node.iter_expressions()):
+            _refuse(
+                node, "A double or a boolean joined to text", "Cast it to a numeric(p,s) or to text first."
+            )
+        case exp.AtTimeZone() if re.search(r"[+-]\d", node.text("zone")):
+            _refuse(node, "A zone given as an offset", "Name it, as in Europe/Oslo.")
+        case exp.Format():
+            _refuse(node, "format", "Use concat.")
         case exp.WithinGroup(this=exp.PercentileCont()):
             for key in node.expression.expressions:
                 key.set("this", exp.cast(key.this, "double"))
@@ -110,7 +132,11 @@ def _is_numeric_sum(node: exp.Expr) -> bool:
         return False
     while isinstance(node, exp.Window | exp.Filter):
         node = node.this
-    return isinstance(node, exp.Sum) and not node.this.is_type("int", "smallint", "decimal", "double")
+    if not isinstance(node, exp.Sum):
+        return False
+    value = node.this.unnest()
+    counts_days = isinstance(value, exp.Sub) and value.expression.is_type("date")
+    return not counts_days and not value.is_type("int", "smallint", "decimal", "double")
 
 
 def _extract(node: exp.Extract, divides: bool) -> exp.Expr | None:
@@ -128,9 +154,8 @@ def _round(node: exp.Round) -> exp.Expr | None:
         return duckdb("round_even($a, 0)", a=node.this)
     if places is not None and not (places.is_int and places.to_py() <= 12):
         raise NotPortable("Rounding to these places", "Write them as a literal, of at most 12.", node)
-    # A quotient or an average is a double in DuckDB, and may lie just short of the half that it stands for.
     count = int(places.to_py()) if places else 0
-    return duckdb(f"round(CAST($a AS DECIMAL(38,{max(count, 0) + 8})), {count})", a=node.this)
+    return duckdb(f"round($a, {count})", a=as_decimal(node.this, count))
 
 
 def _cast(node: exp.Cast) -> exp.Expr | None:
@@ -141,6 +166,11 @@ def _cast(node: exp.Cast) -> exp.Expr | None:
             return exp.paren(value)
         is_whole = value.is_type(*exp.DataType.INTEGER_TYPES)
         return duckdb(f"CAST($a AS DECIMAL({'19,0' if is_whole else '38,12'}))", a=value)
+    is_inexact = is_inexact_quotient(value)
+    if kind.is_type("decimal") and (is_inexact or value.is_type("double", "float")):
+        node.set("this", as_decimal(value, scale_of(kind)))
+    elif kind.is_type(*exp.DataType.INTEGER_TYPES) and is_inexact:
+        node.set("this", as_decimal(value, 0))
     if kind.is_type("char", "bpchar") or (kind.is_type("timestamp", "timestamptz") and kind.expressions):
         raise NotPortable(f"A cast to {kind.sql('postgres')}", "Cast to text or to a plain timestamp.", node)
     if kind.is_type("varchar", "text") and value.is_type("double", "float"):

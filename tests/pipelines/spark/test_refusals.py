@@ -67,3 +67,9 @@ def test_a_fetched_jar_is_kept_only_if_it_is_the_one_that_was_pinned(tmp_path, m
     jars.find(jar, compute)
     served.unlink()
     assert jars.find(jar, compute).read_text() == "abc"
+
+
+def test_a_files_column_that_spark_would_hold_as_text_is_not_computed_with(shop, no_jars):
+    sql = "SELECT id, t FROM read_csv('files/a.csv')\nWHERE t >= '9:00:00'"
+    outcome = shop.attempt(sql, files={"files/a.csv": b"id,t\n1,17:00:00\n"}, compute=no_jars)
+    assert (outcome.error_class, outcome.sql_line, "t is TIME" in outcome.message) == ("sql_refused", 2, True)

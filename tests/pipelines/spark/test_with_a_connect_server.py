@@ -65,7 +65,8 @@ def test_a_lake_on_s3_is_merged_into_with_the_keys_of_each_task(shop, s3):
     assert shop.rows() == [(1, "d"), (2, "a/b"), (3, "c")]
     assert (refused.error_class, refused.message[:13]) == ("bad_value", "The column id")
     storage = open_storage(shop.lake)
-    assert storage.names_in(storage.url("tables")) == ["gold.t"]
+    folders = {url.split("/tables/")[1].split("/")[0] for url in storage.files_under(storage.url("tables"))}
+    assert folders == {"gold.t"}
     assert sum(url.endswith(".parquet") for url in storage.files_under(storage.url("tables"))) == 4
 
 

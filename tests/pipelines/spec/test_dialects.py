@@ -267,3 +267,10 @@ def test_a_project_in_duckdbs_dialect_is_validated_without_sqlglot():
         "plan_of(asset('checks: [{type: expression, sql: id > 0}]')); sys.exit('sqlglot' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0
+
+
+@pytest.mark.parametrize("dialect", ["snowflake", "bigquery", "postgres"])
+def test_half_a_price_is_rounded_as_a_decimal_is(dialect):
+    half = "CAST(19.99 AS DECIMAL(10,2)) / 2"
+    sql = f"SELECT round({half}, 2) AS a, CAST({half} AS DECIMAL(10,2)) AS b"
+    assert duckdb.sql(to_duckdb(sql, dialect)).fetchall() == [(10, 10)]

@@ -166,7 +166,7 @@ def test_the_overview_search_and_logs_cost_the_same_queries_at_any_size(shop, en
     assert (
         list(costs_with(["p0"]))
         == list(costs_with([f"p{count}" for count in range(1, 8)]))
-        == [38, 12, 13, 16]
+        == [40, 12, 13, 18]
     )
     assert "Failed 8 Show all" in read(engineer, OVERVIEW)
     assert len(re.findall("out of chain oil", read(engineer, f"{OVERVIEW}?only=failed"))) == 8

@@ -5,6 +5,7 @@ with all its safeguards, into Parquet in the lake. Only here do rows pass throug
 """
 
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -27,6 +28,9 @@ from pipelines.spec.column_types import ColumnType, ListType, MapType, StructTyp
 from pipelines.spec.guard import FILE_READERS
 from pipelines.spec.plans import Column, TablePlan
 
+_CHANGED_BY_THE_COPY = re.compile(r"\b(FLOAT|TIME|INTERVAL|JSON)\b(?! ZONE)")
+_BEFORE_AN_ITEM = (TokenType.SELECT, TokenType.COMMA)
+_AFTER_AN_ITEM = (TokenType.COMMA, TokenType.FROM)
 _DEPTH_CHANGE = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
 
 
@@ -49,6 +53,7 @@ def read_files(
         with engine.open(
             scratch.storage, replace(request, sql=alone, existing=None, tables={}), stop, usage
         ) as query:
+            _refuse_computing_with_changed_types(query, request)
             files.scans[name] = _copy(query, scratch, request)
             for guess, remedy in query.respelled.items():
                 files.respelled[natural_type(duckdb.sqltype(guess))] = remedy
@@ -71,6 +76,32 @@ def _calls(sql: str, dialect: str) -> Iterator[tuple[int, int]]:
             yield (
                 token.start,
                 next(each.end + 1 for each, depth in zip(rest, depths, strict=True) if not depth),
+            )
+
+
+def _refuse_computing_with_changed_types(query: DuckDBQuery, request: Request) -> None:
+    """The copy holds such a column as text or as a double, which compare and add up differently."""
+    changed = {
+        name.lower(): kind
+        for name, kind in zip(query.names, query.types, strict=True)
+        if _CHANGED_BY_THE_COPY.search(str(kind))
+    }
+    if not changed:
+        return
+    tokens = sqlglot.tokenize(request.sql, request.dialect)
+    depth, in_outer_list = 0, False
+    for before, token, after in zip([tokens[0], *tokens], tokens, [*tokens[1:], tokens[-1]], strict=False):
+        depth += _DEPTH_CHANGE.get(token.token_type, 0)
+        if not depth and token.token_type in (TokenType.SELECT, TokenType.FROM):
+            in_outer_list = token.token_type == TokenType.SELECT
+        is_alone = before.token_type in _BEFORE_AN_ITEM and after.token_type in _AFTER_AN_ITEM
+        is_mention = token.token_type != TokenType.STRING and token.text.lower() in changed
+        if is_mention and not (in_outer_list and not depth and is_alone):
+            raise TaskFailed(
+                "sql_refused",
+                f"The file's column {token.text} is {changed[token.text.lower()]}, which on Spark can only "
+                "be selected as it is. Give the reader another type for it, or pin engine: duckdb.",
+                token.line,
             )
 
 
