@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
 import duckdb
@@ -35,12 +36,14 @@ class Console:
     def __init__(self, installation: Installation, project: Folder) -> None:
         self.installation, self.project = installation, project
         server = installation.up(project.path)
+        installation.command("sync", cwd=project.path)  # waits for the folder to be applied, or says why not
         self.process = psutil.Process(server.process.pid)
         token = installation.command("token", "create", "--service", "benchmark").stdout
         self.client = Client(server.address, token, project.path.name)
 
-    def time_run(self, pipeline: str, poll_seconds: float = 0.1, **parameters: str) -> float:
-        began = time.perf_counter()
+    def time_run(self, pipeline: str, poll_seconds: float = 1, **parameters: str) -> float:
+        """From the request to the run's recorded end. Asking more often would itself slow the run."""
+        began = datetime.now(UTC)
         run = self.client.call("StartRun", pipeline=pipeline, parameters=parameters)["run"]
         while "finishedAt" not in run:
             time.sleep(poll_seconds)
@@ -48,7 +51,7 @@ class Console:
         if run["status"] != "RUN_STATUS_SUCCEEDED":
             errors = self.installation.records("SELECT message FROM runs_attempt WHERE message <> ''")
             sys.exit(f"{pipeline} did not succeed: {errors}")
-        return time.perf_counter() - began
+        return (datetime.fromisoformat(run["finishedAt"]) - began).total_seconds()
 
     def expect(self, sql: str, value: int) -> None:
         if (rows := self.installation.query(sql, self.project.path)) != [{"n": value}]:
@@ -80,8 +83,15 @@ def measure_tpch(folder: Path, table_format: str) -> bool:
         routing=routing,
     )
     queries = tpch.queries()
+    for name, sql in queries.items():
+        project.write(f"pipelines/queries/models/{name}.sql", sql)
     project.pipeline(
-        "queries", *(asset(f"answers.{name}", sql) for name, sql in queries.items()), routing=routing
+        "queries",
+        *(
+            {"name": f"answers.{name}", "sqlFile": f"models/{name}.sql", "materialization": "snapshot"}
+            for name in queries
+        ),
+        routing=routing,
     )
 
     with console_for(project) as console:
