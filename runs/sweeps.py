@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from console.accounts.actors import Actor
 from console.duties import due_at
 from runs import actions, admission, dispatch, progress
-from runs.models import Run, Task
+from runs.models import CheckResult, Run, Task
 from runs.signals import run_expired
 from runs.states import FINISHED, WAITING, CancelClass, Cause, RunStatus, TaskStatus
 
@@ -62,4 +62,7 @@ def clear_old_parameter_values(now: datetime, *, actor: Actor = _RETENTION) -> i
         for run in runs:
             actions.clear_parameter_values(run, actor=actor, now=now)
         cleared += len(runs)
+    # Those of runs with no parameters. Only a check that failed has any.
+    samples = CheckResult.objects.filter(passed=False, attempt__finished_at__lt=now - PARAMETER_VALUES_KEPT)
+    samples.exclude(sample_rows=[]).update(sample_columns=[], sample_rows=[])
     return cleared

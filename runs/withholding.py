@@ -49,6 +49,11 @@ class Discretion:
         return self._access.setdefault(environment.pk, access_of(self._actor, environment))
 
 
+def is_under_a_policy(run: Run, task_name: str) -> bool:
+    """For text that goes to many people at once."""
+    return _is_limited(Access(None, run.environment), graph_of(run.version_id).assets[task_name])
+
+
 def _is_limited(access: Access, asset: AssetPlan) -> bool:
     tables = {asset.name, *asset.reads, *(check.referenced_table for check in asset.checks)} - {""}
     return any(access.to(table).limits_anything for table in tables)

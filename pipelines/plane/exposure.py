@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
@@ -107,7 +107,14 @@ def _restriction(reader: Reader, name: str, scan: Scan) -> Restriction:
     limit = reader.restrictions.of(name)
     if table_behind(name) == name:
         return limit
-    return limit.in_quarantine([column.name for column in scan.layout.plan.columns])
+    names = [column.name.lower() for column in scan.layout.plan.columns]
+    if limit.hidden_columns:
+        # A quarantine keeps every column that its table has had, and a hidden one may have been renamed.
+        layout = until_decided(lambda: find_table(reader.lake, table_behind(name))).layout
+        known = {column.name.lower() for column in (layout.plan.columns if layout else ())}
+        known |= {"_run_id", "_quarantined_at"}
+        limit = replace(limit, hidden_columns=limit.hidden_columns | (set(names) - known))
+    return limit.in_quarantine(names)
 
 
 def _exposed(name: str, select: str, scan: Scan, limit: Restriction) -> Exposed:

@@ -14,7 +14,7 @@ from pipelines.spec.plans import AccessPlan
 class Access:
     """For one request. It asks the database when it is first asked, and never again."""
 
-    actor: Actor
+    actor: Actor | None  # None is someone whom no policy names
     environment: Environment
 
     def may_read(self, table: str) -> bool:
@@ -34,7 +34,7 @@ class Access:
 
     @cached_property
     def restrictions(self) -> Restrictions:
-        if self.actor.kind == "system":
+        if self.actor and self.actor.kind == "system":
             return UNRESTRICTED
         layers = self.environment.layers.filter(readers__isnull=False).values_list("name", "readers")
         tables = self.environment.tables.filter(access__isnull=False).values_list("name", "access")
@@ -46,7 +46,7 @@ class Access:
     @cached_property
     def _principals(self) -> frozenset[str]:
         """A service principal is none of those that a policy can name."""
-        user = self.actor.user
+        user = self.actor.user if self.actor else None
         return frozenset([f"user:{user.username}", *map(str, user.groups.all())] if user else ())
 
     def _is_among(self, principals: Collection[str] | None) -> bool:

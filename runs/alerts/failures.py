@@ -15,7 +15,9 @@ from runs.alerts.incidents import Ending, Finding
 from runs.alerts.models import Incident, Kind
 from runs.models import Attempt, CheckResult, PartitionResult, Run, Task
 from runs.states import RunStatus, TaskStatus
+from runs.withholding import is_under_a_policy
 
+_WITHHELD = "The details are on the run's page, since an access policy covers its data."
 _BACKFILL = "backfill"
 _DONE = (TaskStatus.SUCCEEDED, TaskStatus.SKIPPED)
 _BROKEN = (TaskStatus.FAILED, TaskStatus.TIMED_OUT)
@@ -71,10 +73,7 @@ def _note_checks(
             for each in still_open
             if each.kind == Kind.CHECK_FAILED and each.key.startswith(f"{task.name} ")
         ]
-        # The message of the run's failure names these same checks.
-        unless_wanted = (
-            Kind.RUN_FAILED if task is first_broken and task.error_class == "check_failed" else None
-        )
+        stands_for_the_run = task is first_broken and task.error_class == "check_failed"
         prefix, fresh = f"{task.name} {_lane(run)} ", set(failed)
         groups: list[tuple[Incident | None, str, set[str]]] = []
         for incident in of_table:
@@ -92,6 +91,12 @@ def _note_checks(
             title = f"Checks failed on {task.name} in {_subject(run, 'a')}"
             finding = _finding(run, key, title, detail, f"?task={task.name}")
             incident = _record(Kind.CHECK_FAILED, known_incident, finding, run, names, still_open)
+            # The message of the run's failure named these checks, unless it was sent before they failed.
+            is_told = stands_for_the_run and any(
+                (each.kind, each.key) == (Kind.RUN_FAILED, _lane(run)) and each.began_at >= incident.began_at
+                for each in still_open
+            )
+            unless_wanted = Kind.RUN_FAILED if is_told else None
             incidents.announce(incident, news_at=finding.at, now=now, unless_wanted=unless_wanted)
 
 
@@ -182,12 +187,15 @@ def _describe_failure(run: Run, broken: Sequence[Task]) -> str:
     line = f" at line {attempt.sql_line}" if attempt and attempt.sql_line else ""
     tries = f", after {attempt.number} attempts" if attempt and attempt.number > 1 else ""
     lines = [f"{first.name} failed{line} in {_named(run)}{tries} ({first.error_class})."]
-    lines += [cause_of(attempt)] if attempt else []
+    if attempt:
+        lines.append(_WITHHELD if is_under_a_policy(run, first.name) else cause_of(attempt))
     lines += [f"Also failed: {some_of([task.name for task in others])}."] if others else []
     return "\n".join(lines)
 
 
 def _describe_checks(run: Run, task: Task, results: Sequence[CheckResult]) -> str:
+    if is_under_a_policy(run, task.name):
+        return f"{some_of([each.name[:200] for each in results])} failed in {_named(run)}.\n{_WITHHELD}"
     if task.status != TaskStatus.SUCCEEDED:
         effect = "Nothing was written to the table"
     elif quarantined := results[0].attempt.quarantined_rows:

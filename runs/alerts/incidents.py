@@ -65,6 +65,7 @@ def announce(
     incident: Incident, *, news_at: datetime, now: datetime, unless_wanted: Kind | None = None
 ) -> None:
     """To each channel that has not been told, and for which `news_at` is not history."""
+    incident.messages.filter(status=Message.Status.EXPIRED).delete()  # those channels never heard
     told = incident.messages.values("channel")
     listening = Channel.objects.filter(created_at__lte=news_at).exclude(pk__in=told)
     channels = [
@@ -81,7 +82,7 @@ def end(incident: Incident, ending: Ending, *, now: datetime) -> None:
     incident.ended_at, incident.ending = max(ending.at, incident.began_at), storable(ending.text)
     incident.outstanding = {}
     incident.save()
-    told = incident.messages.all()
+    told = incident.messages.exclude(status=Message.Status.EXPIRED)
     if ending.shared_with:
         twins = Message.objects.filter(incident__kind=ending.shared_with, incident__key=incident.key)
         told = told.exclude(channel__in=twins.values("channel"))

@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from console.accounts.actors import CLI
-from runs import actions, upkeep
+from runs import actions, sweeps, upkeep
 from runs.models import Attempt
 from runs.rpc.describing import run_in_full
 from tests.pages import SHOP, client_of, read
@@ -36,6 +36,13 @@ def test_a_failing_check_stops_what_is_downstream_and_shows_its_rows_to_those_wh
 
     actions.clear_parameter_values(run, actor=CLI, now=timezone.now())
     assert not any(check.sample_rows for check in Attempt.objects.get().check_results.all())
+
+
+def test_samples_go_with_age_from_a_run_that_has_no_parameters(shop):
+    shop.pipeline("sales", asset("gold.orders", ORDERS, checks=CHECKS)).apply().run("sales")
+    for days, kept in [(29, True), (31, False)]:
+        sweeps.clear_old_parameter_values(timezone.now() + timedelta(days=days))
+        assert any(check.sample_rows for check in Attempt.objects.get().check_results.all()) == kept
 
 
 def test_quarantined_rows_show_on_the_run_and_on_the_table(shop, engineer, viewer):

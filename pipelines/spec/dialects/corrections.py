@@ -55,7 +55,7 @@ def rewrite(node: exp.Expr, dialect: str) -> exp.Expr | None:
             return _cast(node)
         case exp.Round() if dialect != "postgres" and is_inexact_quotient(node.this):
             places = node.args.get("decimals") or exp.Literal.number(0)
-            if not (places.is_int and places.to_py() <= 12):
+            if not (places.is_int and int(places.to_py()) <= 12):
                 raise NotPortable("Rounding to these places", "Write them as a literal, of at most 12.", node)
             node.set("this", as_decimal(node.this, int(places.to_py())))
         case exp.Like() | exp.ILike() if dialect != "snowflake" and not isinstance(node.parent, exp.Escape):

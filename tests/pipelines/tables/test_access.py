@@ -1,4 +1,5 @@
 import pytest
+from django.utils import timezone
 
 from console.accounts import groups
 from console.accounts.actors import CLI
@@ -9,6 +10,8 @@ from console.errors import InvalidArgument, PermissionDenied
 from pipelines.plane.restrictions import Restriction
 from pipelines.tables import actions, previews
 from pipelines.tables.access import access_of
+from runs.alerts.models import Incident
+from runs.alerts.watching import look_for_incidents
 from runs.rpc.logs import get_task_log
 from runs.rpc.one_run import get_run
 from tests.pages import SHOP, read
@@ -82,6 +85,7 @@ def test_a_query_sees_only_permitted_rows_and_columns_and_its_errors_tell_no_mor
 
 
 def test_every_page_keeps_to_the_policy(shop, nora, person, admin):
+    look_for_incidents(timezone.now())
     run = declare(shop).run("pay")
     [commit] = previews.commits_of(shop.environment.tables.get(name="gold.pay"))
     tabs = ["", "rows/", f"rows/?commit={commit.id}", "profile/", "quarantine/", "commits/", "checks/"]
@@ -116,6 +120,11 @@ def test_every_page_keeps_to_the_policy(shop, nora, person, admin):
     assert "range(salary) An access policy keeps the failing rows from you" in read(nora, checks)
     for address in (run.get_absolute_url(), f"{SHOP}/overview/", f"{SHOP}/logs/?q=convert"):
         assert ("zelda" in read(cfo, address), "zelda" in read(nora, address)) == (True, False), address
+    look_for_incidents(timezone.now())
+    details = " ".join(Incident.objects.values_list("detail", flat=True))
+    assert "gold.sum failed" in details
+    assert "range(salary) failed" in details
+    assert not any(told in details for told in ("convert", "2 of 5"))
     asked = {"project": "shop", "run_id": str(run.pk)}
     for actor in (cfo, nora):
         answer = as_json(get_run(messages.GetRunRequest(**asked), actor=actor, now=run.created_at))
@@ -141,6 +150,22 @@ def test_a_policy_outlives_its_file_and_a_layers_covers_tables_that_were_never_d
     assert limits() == (set(), True)
     declare(shop, {"read": [], "rows": []})
     assert access_of(nora, shop.environment).to("gold.pay") == Restriction(True, ())
+
+
+def test_a_quarantine_hides_a_column_that_its_table_no_longer_has(shop, nora):
+    for column in ("salary", "pay"):
+        checks = [{"type": "range", "column": column, "min": 0}]
+        staff = asset("gold.pay", f"SELECT 'yuri' AS who, -7005 AS {column}", checks=checks)
+        shop.pipeline("pay", staff, onQualityFailure="publish_passing_quarantine_failing").apply().run("pay")
+    columns = [{"name": "who", "type": "string"}, {"name": "pay", "type": "integer"}]
+    access = {"columns": [{"column": "pay", "visibleTo": ["user:cfo"]}]}
+    shop.table("gold.pay").declare(
+        "tables/gold/pay.yaml", "Table", "pay", {"columns": columns, "access": access}
+    )
+    shop.apply()
+
+    seen = actions.query(shop.environment, "FROM gold._quarantine_pay", actor=nora)
+    assert seen.columns == ("_run_id", "_quarantined_at", "who")
 
 
 def test_a_quarantine_applies_the_policy_to_a_column_that_continues_under_another_name():

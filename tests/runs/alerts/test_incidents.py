@@ -296,3 +296,16 @@ def test_with_no_channel_a_scheduler_looks_once_a_minute_at_a_flat_cost(
         look_for_incidents(now + timedelta(seconds=55))
     with django_assert_num_queries(22):
         look_for_incidents(now + timedelta(seconds=60))
+
+
+def test_a_check_that_fails_during_another_failure_is_told_and_so_is_what_was_given_up(shop, inbox):
+    inbox.channel()
+    shop.pipeline("orders", asset("gold.orders", checks=[{"type": "range", "column": "n", "min": 5}])).apply()
+    fail(shop)
+    assert inbox.news() == [FAILED]
+    shop.run("orders")
+    assert inbox.news() == [CHECKS]
+
+    Message.objects.filter(title=FAILED).update(status="expired")
+    shop.run("orders")
+    assert inbox.news() == [FAILED]
