@@ -21,7 +21,8 @@ test: install
 	TEST_DATABASE=postgresql $(PYTEST)
 
 test-quick: install
-	$(PYTEST) -m "not slow" tests/pipelines/spec tests/pipelines/plane tests/holds/test_holds.py \
+	$(PYTEST) -m "not slow" -k "not ducklake" tests/pipelines/spec tests/pipelines/contract \
+		tests/pipelines/plane/test_committing.py tests/holds/test_holds.py \
 		tests/runs/test_starting.py tests/runs/test_progress.py
 
 lint: install

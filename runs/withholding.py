@@ -51,7 +51,8 @@ class Discretion:
 
 def is_under_a_policy(run: Run, task_name: str) -> bool:
     """For text that goes to many people at once."""
-    return _is_limited(Access(None, run.environment), graph_of(run.version_id).assets[task_name])
+    named_by_none = Access(Actor.system("alerts"), run.environment)
+    return _is_limited(named_by_none, graph_of(run.version_id).assets[task_name])
 
 
 def _is_limited(access: Access, asset: AssetPlan) -> bool:

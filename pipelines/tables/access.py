@@ -14,8 +14,9 @@ from pipelines.spec.plans import AccessPlan
 class Access:
     """For one request. It asks the database when it is first asked, and never again."""
 
-    actor: Actor | None  # None is someone whom no policy names
+    actor: Actor
     environment: Environment
+    is_exempt: bool = False
 
     def may_read(self, table: str) -> bool:
         return not self.to(table).is_closed
@@ -34,7 +35,7 @@ class Access:
 
     @cached_property
     def restrictions(self) -> Restrictions:
-        if self.actor and self.actor.kind == "system":
+        if self.is_exempt:
             return UNRESTRICTED
         layers = self.environment.layers.filter(readers__isnull=False).values_list("name", "readers")
         tables = self.environment.tables.filter(access__isnull=False).values_list("name", "access")
@@ -46,7 +47,7 @@ class Access:
     @cached_property
     def _principals(self) -> frozenset[str]:
         """A service principal is none of those that a policy can name."""
-        user = self.actor.user if self.actor else None
+        user = self.actor.user
         return frozenset([f"user:{user.username}", *map(str, user.groups.all())] if user else ())
 
     def _is_among(self, principals: Collection[str] | None) -> bool:
@@ -64,4 +65,4 @@ class Access:
 
 
 def access_of(actor: Actor, environment: Environment) -> Access:
-    return Access(actor, environment)
+    return Access(actor, environment, is_exempt=actor.kind == "system")

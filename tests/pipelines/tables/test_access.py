@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 from django.utils import timezone
 
@@ -120,7 +122,7 @@ def test_every_page_keeps_to_the_policy(shop, nora, person, admin):
     assert "range(salary) An access policy keeps the failing rows from you" in read(nora, checks)
     for address in (run.get_absolute_url(), f"{SHOP}/overview/", f"{SHOP}/logs/?q=convert"):
         assert ("zelda" in read(cfo, address), "zelda" in read(nora, address)) == (True, False), address
-    look_for_incidents(timezone.now())
+    look_for_incidents(timezone.now() + timedelta(minutes=2))
     details = " ".join(Incident.objects.values_list("detail", flat=True))
     assert "gold.sum failed" in details
     assert "range(salary) failed" in details
