@@ -20,6 +20,8 @@ def pytest_collection_modifyitems(config, items):
         if ON_POSTGRESQL:
             is_lifecycle = item.nodeid.startswith(LIFECYCLE) and "page" not in item.path.name
             is_in_process = "transactional_db" in item.fixturenames and not item.get_closest_marker("slow")
+            if item.path.name == "test_backups.py":  # only an embedded home has backups
+                return False
             return item.get_closest_marker("postgresql") or (is_lifecycle and is_in_process)
         return not item.get_closest_marker("postgresql")
 
