@@ -11,6 +11,7 @@ from pipelines.plane.failures import TaskFailed
 from pipelines.plane.orders import Compute, TaskOrder
 from pipelines.plane.stopping import StopSignal
 from pipelines.plane.storage import open_storage
+from pipelines.spec.conditions import as_statement
 from pipelines.spec.dialects import check_portable
 from pipelines.spec.guard import StatementRefused
 from pipelines.spec.routing import NoRoute, Route, Size, choose_engine
@@ -85,7 +86,9 @@ class Router:
         try:
             for check in asset.checks:
                 if check.sql:
-                    check_portable(f"SELECT ({check.sql}\n) AS verdict FROM result", asset.dialect, "spark")
+                    check_portable(
+                        f"{as_statement(check.sql)} AS verdict FROM result", asset.dialect, "spark"
+                    )
         except StatementRefused as refusal:
             raise TaskFailed("sql_refused", str(refusal)) from None
 

@@ -7,7 +7,7 @@ from pipelines.plane.failures import TaskFailed
 from pipelines.plane.formats import find_table, table_names
 from pipelines.plane.formats.contract import Scan, TableVersion
 from pipelines.plane.orders import BoundValue, Lake, TaskOrder
-from pipelines.spec.conditions import refuse_unless_one_value
+from pipelines.spec.conditions import as_statement, refuse_unless_one_value
 from pipelines.spec.dialects import inspect
 from pipelines.spec.guard import Reference, Statement, StatementRefused
 from pipelines.spec.plans import AssetPlan
@@ -24,10 +24,9 @@ def guard(sql: str, dialect: str = "duckdb") -> Statement:
 def guard_asset(asset: AssetPlan) -> Statement:
     """What its SQL and its checks' expressions name."""
     own = Statement((), (), ()) if asset.code else guard(asset.sql, asset.dialect)
-    # The line break ends a trailing comment, which would swallow the bracket.
     statements = [
         own,
-        *(guard(f"SELECT ({check.sql}\n)", asset.dialect) for check in asset.checks if check.sql),
+        *(guard(as_statement(check.sql), asset.dialect) for check in asset.checks if check.sql),
     ]
     try:
         for check in asset.checks:

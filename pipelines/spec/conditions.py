@@ -6,12 +6,18 @@ from typing import Any
 from pipelines.spec.dialects import to_duckdb
 from pipelines.spec.guard import Node, StatementRefused, parse
 
+OPENING = "SELECT ("
 _MAKE_ROWS = ("unnest", "unlist", "generate_subscripts", "regexp_split_to_table")
+
+
+def as_statement(expression: str) -> str:
+    # The line break ends a trailing comment, which would swallow the bracket.
+    return f"{OPENING}{expression}\n)"
 
 
 def refuse_unless_one_value(expression: str, dialect: str) -> None:
     """Anything else would multiply the rows that it judges, drop some, or judge only a part of each."""
-    select = parse(to_duckdb(f"SELECT ({expression}\n)", dialect))["node"]
+    select = parse(to_duckdb(as_statement(expression), dialect))["node"]
     values = select.get("select_list", ())
     if len(values) != 1 or select["from_table"]["type"] != "EMPTY" or select["where_clause"]:
         raise StatementRefused("check-expression", "This is not one expression.", "Balance its brackets.")

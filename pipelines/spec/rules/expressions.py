@@ -1,17 +1,11 @@
 """SQL written as one expression: a check's condition, a load's filter or script, a row policy."""
 
+from pipelines.spec.conditions import OPENING, as_statement
 from pipelines.spec.dialects import check_portable, inspect
 from pipelines.spec.documents import Text
 from pipelines.spec.guard import Statement, StatementRefused
 from pipelines.spec.rules.scope import ProjectScope
 from pipelines.spec.schema.shape import Shape
-
-_OPENING = "SELECT ("
-
-
-def as_statement(expression: str) -> str:
-    # The line break ends a trailing comment, which would swallow the bracket.
-    return f"{_OPENING}{expression}\n)"
 
 
 def check_expression(
@@ -23,11 +17,11 @@ def check_expression(
     try:
         statement = inspect(as_statement(expression), dialect)
     except StatementRefused as refusal:
-        place = expression.place_of(max(refusal.position - len(_OPENING), 0))
+        place = expression.place_of(max(refusal.position - len(OPENING), 0))
         project.report.error(place, refusal.rule, refusal.message, refusal.remedy)
         return None
     for table in statement.tables:
-        project.check_table(table.name, expression.place_of(max(table.position - len(_OPENING), 0)))
+        project.check_table(table.name, expression.place_of(max(table.position - len(OPENING), 0)))
     return statement
 
 
@@ -45,5 +39,5 @@ def check_portable_expression(
     try:
         check_portable(f"{as_statement(expression)} AS verdict FROM result", dialect, engine)
     except StatementRefused as refusal:
-        place = expression.place_of(max(refusal.position - len(_OPENING), 0))
+        place = expression.place_of(max(refusal.position - len(OPENING), 0))
         project.report.error(place, refusal.rule, refusal.message, refusal.remedy)

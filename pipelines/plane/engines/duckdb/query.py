@@ -22,6 +22,7 @@ from pipelines.plane.formats.contract import Layout, Scan, StagedFile
 from pipelines.plane.stopping import StopSignal
 from pipelines.plane.storage import Storage
 from pipelines.spec.column_types import parse_type
+from pipelines.spec.conditions import as_statement
 from pipelines.spec.dialects import to_duckdb
 from pipelines.spec.guard import StatementRefused
 from pipelines.spec.plans import Column
@@ -122,7 +123,7 @@ class DuckDBQuery:
         if self._request.dialect == "duckdb":
             return expression
         # Not as a subquery, in which a window would see one row at a time.
-        select = self._translated(f"SELECT ({expression}\n) AS verdict", row=columns)
+        select = self._translated(f"{as_statement(expression)} AS verdict", row=columns)
         return select.removeprefix("SELECT ").rpartition(" AS ")[0]
 
     def identifier(self, name: str) -> str:

@@ -7,6 +7,7 @@ from sqlglot.tokens import TokenType
 
 from pipelines.plane.engines.contract import Request
 from pipelines.plane.failures import TaskFailed
+from pipelines.spec.conditions import as_statement
 from pipelines.spec.dialects import to_spark
 from pipelines.spec.guard import StatementRefused
 from pipelines.spec.plans import Column
@@ -28,7 +29,7 @@ class Statement:
     def condition(self, expression: str, columns: Sequence[Column]) -> str:
         """For a SELECT from a relation that is called `result`."""
         select = self._translate(
-            f"SELECT ({expression}\n) AS verdict FROM {_ROW} AS result",
+            f"{as_statement(expression)} AS verdict FROM {_ROW} AS result",
             {**self._columns, _ROW: columns},
             {**self.views, _ROW: _ROW},
         )
