@@ -34,6 +34,7 @@ INSTALLED_APPS = [
     "runs.schedules",
     "runs.backfills",
     "runs.triggers",
+    "runs.arrivals",
     "runs.spend",
     "runs.alerts",
     "runs.operations",

@@ -31,9 +31,9 @@ def site_of(environment: Environment) -> Site:
     )
 
 
-def secrets_for(connections: Iterable[ConnectionPlan]) -> dict[str, str]:
+def secrets_for(connections: Iterable[ConnectionPlan], also: Iterable[str] = ()) -> dict[str, str]:
     """Those that this process was given, by their secretRef."""
-    names = [connection.secret_ref for connection in connections if connection.secret_ref]
+    names = [*(connection.secret_ref for connection in connections if connection.secret_ref), *also]
     return {name: value for name in names if (value := os.environ.get(secret_variable(name)))}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
+from pipelines.spec.bodies import body_of
 from pipelines.spec.plans import AssetPlan
 from runs import retry_safety
 from runs.graphs import graph_of
@@ -25,9 +26,9 @@ def warnings_about(
     ]
     warnings += [
         f"{name} has changed since it ran, and is skipped: its table keeps what the old "
-        f"{'script' if before[name].code else 'SQL'} wrote."
+        f"{'SQL' if before[name].is_sql else 'script' if before[name].code else 'declaration'} wrote."
         for name in sorted(set(done) - rerun)
-        if name in before and _text_of(before[name]) != _text_of(after[name])
+        if name in before and body_of(before[name]).text != body_of(after[name]).text
     ]
     inputs = {parent for name in rerun for parent in after[name].depends_on}
     warnings += [
@@ -51,7 +52,3 @@ def _about_python_steps(run: Run, assets: Collection[AssetPlan]) -> Iterator[str
             yield f"{name} is not retrySafe, and has already started: what its script did may be done twice."
         if not steps[name].deterministic:
             yield f"{name} is not deterministic: it may return other rows than it would have the first time."
-
-
-def _text_of(asset: AssetPlan) -> str:
-    return asset.code.source if asset.code else asset.sql

@@ -18,6 +18,7 @@ from pipelines.sites import secrets_for, site_of
 from pipelines.spec.partitions import partitions_of
 from pipelines.spec.rules.surroundings import needed_by
 from runs import attempts, rescue
+from runs.arrivals.queries import arrivals_of
 from runs.compute import compute_here
 from runs.graphs import graph_of
 from runs.models import Attempt, LogLine, Run
@@ -129,7 +130,9 @@ def order_for(attempt: Attempt) -> TaskOrder:
         compute=compute_here(),
         surroundings=surroundings,
         site=site_of(run.environment),
-        secrets=secrets_for(surroundings.connections.values()),
+        secrets=secrets_for(surroundings.connections.values(), asset.load.secret_refs if asset.load else ()),
+        arrivals=arrivals_of(run) if asset.load else None,
+        is_repair=run.root_id is not None,
     )
 
 

@@ -57,7 +57,7 @@ class Attempts:
         def write() -> Receipt:
             catalog = open_catalog(order.lake, order.format)
             bench = Bench(order, catalog, router.open, usage, self._scratch, report_checks)
-            return run_step(bench, supervisor) if order.asset.code else Writer(bench, supervisor).run()
+            return _carry_out(bench, supervisor)
 
         cpu_before = time.process_time()
         ending = _ending_of(write, order, supervisor)
@@ -75,6 +75,24 @@ class Attempts:
         with suppress(Exception):  # a reader would meet the same error, and report it
             catalog, name = open_catalog(order.lake, order.format), order.asset.name
             self._engines.get(engine, order.compute).expect(catalog.storage, name, catalog.load(name).scan())
+
+
+def _carry_out(bench: Bench, supervisor: Supervisor) -> Receipt:
+    # Most runners never need these, and every runner's start would pay for them.
+    asset = bench.order.asset
+    if bench.order.is_export:
+        from pipelines.plane.transfers.exporting import run_export
+
+        return run_export(bench, supervisor)
+    if asset.extract:
+        from pipelines.plane.transfers.extracting import run_extract
+
+        return run_extract(bench, supervisor)
+    if asset.load:
+        from pipelines.plane.loading.running import run_load
+
+        return run_load(bench, supervisor)
+    return run_step(bench, supervisor) if asset.code else Writer(bench, supervisor).run()
 
 
 def _ending_of(write: Callable[[], Receipt], order: TaskOrder, supervisor: Supervisor) -> dict[str, Any]:

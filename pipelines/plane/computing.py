@@ -13,6 +13,7 @@ from pipelines.plane.engines.contract import Query, Request, Usage
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.fitting import Target
 from pipelines.plane.formats.contract import Catalog, Scan, StagedFile, TableVersion
+from pipelines.plane.intake import Intake
 from pipelines.plane.materializing import Change, Materializer, keys
 from pipelines.plane.orders import CheckResult, Findings, TaskOrder
 from pipelines.plane.shaping import Shaper, shaped
@@ -30,7 +31,8 @@ class Bench:
     usage: Usage
     scratch: Path
     report_checks: Callable[[tuple[CheckResult, ...]], None]
-    own_sql: str = ""  # ours, in place of the asset's: it reads what a Python step returned
+    own_sql: str = ""  # in place of the asset's: it reads what a script, a load or an extract has spooled
+    intake: Intake | None = None
 
 
 class Result:

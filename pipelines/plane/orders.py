@@ -88,6 +88,14 @@ class Site(Frozen):
     s3: S3Access | None = None
 
 
+class Arrivals(Frozen):
+    """The batch of files that started a run. A load from that volume leaves later arrivals alone."""
+
+    volume: str
+    paths: tuple[str, ...]  # below incoming/
+    is_exclusive: bool = False  # the parameters describe its one file, so no other may be loaded with them
+
+
 class TaskOrder(Frozen):
     lake: Lake
     task_id: str  # the commit's marker: the same for every attempt of the task
@@ -104,7 +112,12 @@ class TaskOrder(Frozen):
     compute: Compute = Compute()
     surroundings: Surroundings = Surroundings()
     site: Site = Site()
-    secrets: dict[str, str] = Field({}, repr=False)  # of the asset's connections, by secretRef; never stored
+    secrets: dict[str, str] = Field(
+        {}, repr=False
+    )  # those that the asset declares, by secretRef; never stored
+    arrivals: Arrivals | None = None
+    is_repair: bool = False
+    is_export: bool = False  # the task delivers the asset's table, and writes nothing to the lake
 
 
 class Lease(Frozen):
@@ -143,12 +156,25 @@ class Findings(Frozen):
     quarantine_files: tuple[tuple[str, int, int], ...] = ()
 
 
+class LoadRecord(Frozen):
+    """What a load read. Like `Findings`, it travels in the marker and names files to publish after it."""
+
+    run_id: str
+    files: int
+    read: int
+    filtered: int
+    rejected: int
+    # By audit table: each staged file, with its rows and bytes.
+    audit_files: dict[str, tuple[tuple[str, int, int], ...]] = {}
+
+
 class Receipt(Frozen):
     """Proof that a task's write landed."""
 
     rows: int
     commit_id: str
     findings: Findings | None = None
+    load: LoadRecord | None = None
 
 
 class Outcome(Frozen):

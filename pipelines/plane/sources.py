@@ -23,7 +23,7 @@ def guard(sql: str, dialect: str = "duckdb") -> Statement:
 
 def guard_asset(asset: AssetPlan) -> Statement:
     """What its SQL and its checks' expressions name."""
-    own = Statement((), (), ()) if asset.code else guard(asset.sql, asset.dialect)
+    own = guard(asset.sql, asset.dialect) if asset.is_sql else Statement((), (), ())
     statements = [
         own,
         *(guard(as_statement(check.sql), asset.dialect) for check in asset.checks if check.sql),

@@ -19,6 +19,7 @@ from pipelines.plane import compaction, evolution, quarantine
 from pipelines.plane.computing import Bench, Result
 from pipelines.plane.failures import Stopped, TaskFailed
 from pipelines.plane.formats.contract import Conflict, StagedFile, TableVersion, Write
+from pipelines.plane.intake import Overtaken
 from pipelines.plane.materializing import Change
 from pipelines.plane.orders import Lease, Receipt
 from pipelines.plane.retrying import until_decided
@@ -78,6 +79,8 @@ class Writer:
             if receipt := table.markers.get(self._order.task_id):
                 self._supervisor.log("info", f"This task's write had already landed as {receipt.commit_id}.")
                 return receipt
+            if self._bench.intake and table.bookmarks != self._bench.intake.rests_on:
+                raise Overtaken
             result = self._result
             target = result.fitting(table) if result else None
             if result is None or target is None:
@@ -104,7 +107,7 @@ class Writer:
         self._supervisor.stop.check()
         if not lease.held:
             raise TaskFailed("lease_lost", "This attempt no longer holds its task, so it wrote nothing.")
-        removed = change.removed
+        removed, intake = change.removed, self._bench.intake
         write = Write(
             self._order.task_id,
             self._order.run_id,
@@ -113,6 +116,8 @@ class Writer:
             replaces=result.replaces_all or result.is_retyped or bool(removed and not removed.is_plain),
             removed_urls=frozenset(removed.file_urls if removed else ()),
             findings=result.findings,
+            bookmarks=intake.bookmarks if intake else None,
+            load=intake.load if intake else None,
         )
         # From here the files are deleted only if the commit is known to have failed.
         in_doubt, self._may_be_committed = self._may_be_committed, True

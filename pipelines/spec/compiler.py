@@ -10,15 +10,16 @@ from dataclasses import dataclass
 from pipelines.spec.findings import Finding, Place, Report
 from pipelines.spec.layout import Declaration, find_declarations
 from pipelines.spec.names import layer_of
-from pipelines.spec.plans import ConsumerPlan, PipelinePlan, ProjectPlan, Surroundings
+from pipelines.spec.plans import ConsumerPlan, PipelinePlan, ProjectPlan, StorageRulePlan, Surroundings
 from pipelines.spec.resources import KINDS, read_resource
 from pipelines.spec.rules.access import access_plan, check_access
+from pipelines.spec.rules.arrivals import with_expected_files
 from pipelines.spec.rules.pipelines import compile_pipeline
 from pipelines.spec.rules.scope import PipelineScope, ProjectScope
 from pipelines.spec.rules.starts import refuse_automation_cycles
 from pipelines.spec.rules.surroundings import compile_surroundings
 from pipelines.spec.rules.tables import compile_table
-from pipelines.spec.rules.triggers import check_storage_rule
+from pipelines.spec.rules.triggers import compile_storage_rule
 from pipelines.spec.schema.catalog import Layer, Table
 from pipelines.spec.schema.common import Resource
 from pipelines.spec.schema.pipeline import Pipeline
@@ -54,6 +55,9 @@ def compile_project(
         for declaration, resource in resources
         if isinstance(resource, Pipeline) and resource.spec
     ]
+    rules = [(each.name, resource) for each, resource in resources if isinstance(resource, StorageRule)]
+    specs = [rule.spec for _, rule in rules if rule.spec]
+    project.surroundings = with_expected_files(project.surroundings, pipelines, specs)
     locations = _written_tables(pipelines, report)
     project.written_formats = {asset.name: each.format for each in pipelines for asset in each.spec.assets}
     if not project.is_quick_start or len(pipelines) == len(names["Pipeline"]):
@@ -71,13 +75,15 @@ def compile_project(
 
     plans = {pipeline.name: compile_pipeline(pipeline) for pipeline in pipelines}
     refuse_automation_cycles(pipelines, list(plans.values()))
-    for _, resource in resources:
-        if isinstance(resource, StorageRule) and resource.spec:
-            check_storage_rule(resource.spec, plans, project)
+    storage_rules = tuple(
+        compile_storage_rule(name, rule.spec, rule.labels, plans, project)
+        for name, rule in rules
+        if rule.spec
+    )
 
     findings = report.findings
     has_errors = any(finding.severity == "error" for finding in findings)
-    plan = None if has_errors else _project_plan(project, plans, resources)
+    plan = None if has_errors else _project_plan(project, plans, storage_rules, resources)
     return Compilation(findings, plan, {name: (place.file, place.line) for name, place in locations.items()})
 
 
@@ -99,6 +105,7 @@ def compile_surroundings_alone(files: Mapping[str, bytes]) -> tuple[Surroundings
 def _project_plan(
     project: ProjectScope,
     pipelines: Mapping[str, PipelinePlan],
+    storage_rules: tuple[StorageRulePlan, ...],
     resources: list[tuple[Declaration, Resource | None]],
 ) -> ProjectPlan:
     return ProjectPlan(
@@ -116,6 +123,7 @@ def _project_plan(
             if isinstance(resource, Layer | Table) and resource.labels
         },
         surroundings=project.surroundings,
+        storage_rules=storage_rules,
         consumers=_consumers(resources),
         access={
             declaration.name: access_plan(resource.spec.access)

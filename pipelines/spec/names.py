@@ -11,6 +11,10 @@ RESERVED_LAYERS = frozenset({"main", "temp", "system", "memory", "information_sc
 RESERVED_SCHEMAS = frozenset({"main", "information_schema", "pg_catalog"})
 
 
+# What loads record. No declared name starts with an underscore.
+REJECTED_RECORDS = "_audit.rejected"
+LOADED_FILES = "_audit.loads"
+
 _QUARANTINE = "_quarantine_"
 _VOLUME = "volume://"
 

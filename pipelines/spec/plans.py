@@ -7,15 +7,13 @@ here needs a default, so that plans already stored still load.
 from datetime import date, timedelta
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pipelines.spec.frozen import Frozen as Frozen
+from pipelines.spec.load_plans import LoadPlan
+from pipelines.spec.transfer_plans import ExportPlan, ExtractPlan
 
 ParameterType = Literal["string", "integer", "decimal", "boolean", "date", "timestamp", "enum"]
 QualityPolicy = Literal["block_all", "publish_passing_quarantine_failing", "publish_all_and_alert"]
 FileRole = Literal["design", "flow", "sql", "python", "scala", "other"]
-
-
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True)
 
 
 class Column(Frozen):
@@ -112,6 +110,18 @@ class AssetPlan(Frozen):
     checks: tuple[CheckPlan, ...] = ()
     volumes: tuple[str, ...] = ()  # every volume that it reads
     code: CodePlan | None = None  # for a Python step, whose `sql` is empty
+    load: LoadPlan | None = None  # likewise
+    extract: ExtractPlan | None = None  # likewise
+    export: ExportPlan | None = None
+
+    @property
+    def is_sql(self) -> bool:
+        return not (self.code or self.load or self.extract)
+
+    @property
+    def connections(self) -> tuple[str, ...]:
+        named = (transfer.connection for transfer in (self.extract, self.export) if transfer)
+        return (*(self.code.connections if self.code else ()), *filter(None, named))
 
 
 class ListedFile(Frozen):
@@ -167,9 +177,25 @@ class WebhookPlan(Frozen):
     active_runs: int = 5
 
 
+class StorageRulePlan(Frozen):
+    name: str
+    volume: str
+    pipeline: str
+    pattern: str | None = None  # of a file's whole name; None is any
+    quiet: timedelta = timedelta(seconds=30)
+    max_files: int = 100
+    max_wait: timedelta = timedelta(minutes=10)
+    pointers: dict[str, str] = {}  # where in the batch each of these parameters is read
+    constants: dict[str, str] = {}
+    labels: dict[str, str] = {}
+
+
 class VolumePlan(Frozen):
     path: str = ""  # as written, with any ${NAME}; empty for a folder in the lake
     labels: dict[str, str] = {}
+    # The pattern of each load from it, by the load's table, and those of its storage rules. None is any name.
+    loads: dict[str, str | None] = {}
+    watched: tuple[str | None, ...] = ()
 
 
 class ConnectionPlan(Frozen):
@@ -262,3 +288,4 @@ class ProjectPlan(Frozen):
     consumers: dict[str, tuple[ConsumerPlan, ...]] = {}  # by table: its own, and its writing pipeline's
     access: dict[str, AccessPlan] = {}  # of each layer and table that has any, by its name
     surroundings: Surroundings = Surroundings()
+    storage_rules: tuple[StorageRulePlan, ...] = ()

@@ -9,17 +9,11 @@ from collections.abc import Iterator
 from pipelines.spec.documents import Block, Items, Value
 from pipelines.spec.findings import Place, Report
 from pipelines.spec.layout import Declaration
-from pipelines.spec.tree import is_yaml
 
 # A kind, or a path below its `spec`; `=word` narrows the entry to one value. Each has its remedy.
 FIELDS = {
     "Pipeline.assets.flow": "Remove it; the sqlFile runs without it.",
-    "Pipeline.assets.load": "Read volume://<name>/… in SQL, with read_csv, read_json or read_parquet.",
-    "Pipeline.assets.extract": "Read the connection in a Python step.",
-    "Pipeline.assets.export": "Remove it, and read the table with `headrace query`.",
-    "StorageRule": "Remove the file.",
 }
-PIPELINE_FOLDERS = ("tests/",)
 
 
 def refuse_unsupported(declaration: Declaration, document: Block, report: Report) -> None:
@@ -36,10 +30,6 @@ def refuse_unsupported(declaration: Declaration, document: Block, report: Report
                 refuse(place, keys[-1], remedy, report)
             elif isinstance(value, str) and value.lower() == word:
                 refuse(place, f"{keys[-1]}: {word}", remedy, report)
-    for path in declaration.folder:
-        if path.startswith(PIPELINE_FOLDERS) and is_yaml(path):
-            place = Place(f"pipelines/{declaration.name}/{path}")
-            refuse(place, f"YAML under {path.partition('/')[0]}/", "Remove the file.", report)
 
 
 def refuse(place: Place, what: str, remedy: str, report: Report) -> None:

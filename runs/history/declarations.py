@@ -10,6 +10,7 @@ from console.accounts.actors import Actor
 from console.projects.models import Project
 from pipelines.disclosure import why_withheld
 from pipelines.highlighting import highlighted_lines
+from pipelines.spec.bodies import body_of
 from pipelines.spec.plans import AssetPlan, PipelinePlan
 
 _LINES_AROUND = 3
@@ -48,7 +49,8 @@ def code_changes(
     changed = [asset for asset in after.assets if earlier.get(asset.name, _text_of(asset)) != _text_of(asset)]
     changes = []
     for index, asset in enumerate(sorted(changed, key=lambda asset: asset.name not in first)):
-        old, new, is_script = earlier[asset.name], _text_of(asset), bool(asset.code)
+        body = body_of(asset)
+        old, new, is_script = earlier[asset.name], body.text, bool(asset.code)
         if index >= _MOST_DIFFS:
             note = f"It changed too. Only the first {_MOST_DIFFS} are compared here."
         elif max(old.count("\n"), new.count("\n")) > _MOST_LINES_COMPARED:
@@ -56,13 +58,12 @@ def code_changes(
         else:
             reasons = (why_withheld(text, actor, project, is_script=is_script) for text in (old, new))
             note = next(filter(None, reasons), "")
-        lines = [] if note else list(_diff(old, new, "py" if is_script else "sql"))
+        lines = [] if note else list(_diff(old, new, body.extension))
         if len(lines) > _MOST_LINES_SHOWN:
             note = f"These are the first {_MOST_LINES_SHOWN} of {len(lines):,} lines."
         elif not lines and not note:
             note = "Only its line endings differ."
-        language, file = ("Python", asset.code.file) if asset.code else ("SQL", asset.sql_file)
-        changes.append(CodeChange(asset.name, language, file, lines[:_MOST_LINES_SHOWN], note))
+        changes.append(CodeChange(asset.name, body.language, body.file, lines[:_MOST_LINES_SHOWN], note))
     return changes
 
 
@@ -81,7 +82,7 @@ def file_changes(before: PipelinePlan, after: PipelinePlan) -> list[tuple[str, s
 
 
 def _text_of(asset: AssetPlan) -> str:
-    return asset.code.source if asset.code else asset.sql
+    return body_of(asset).text
 
 
 def _diff(old: str, new: str, extension: str) -> Iterator[Line]:

@@ -1,5 +1,3 @@
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
@@ -15,7 +13,7 @@ from console.errors import NotFound
 from console.pages import PageRequest, render_page
 from pipelines.disclosure import why_withheld
 from pipelines.highlighting import highlighted_lines
-from pipelines.spec.plans import AssetPlan
+from pipelines.spec.bodies import body_of
 from runs import actions
 from runs.graphs import graph_of
 from runs.models import Run
@@ -26,18 +24,6 @@ from runs.timelines import Row, Timeline, timeline_of
 
 _TASKS_ON_A_PAGE = 200
 _NEWEST_LOG_LINES = 300
-
-
-@dataclass(frozen=True)
-class _Body:
-    """What an asset runs."""
-
-    language: str
-    file: str
-    text: str
-
-    def lines(self) -> Sequence[str]:
-        return highlighted_lines(self.text, "py" if self.language == "Python" else "sql")
 
 
 @require_safe
@@ -84,7 +70,7 @@ def _task_panel(request: PageRequest, run: Run, row: Row) -> dict[str, Any]:
     asked_for = (attempt for attempt in row.attempts if str(attempt.number) == request.GET.get("attempt"))
     attempt = next(asked_for, row.last_attempt)
     log = list(attempt.log.order_by("-pk")[: _NEWEST_LOG_LINES + 1]) if attempt else []
-    body = _body_of(asset)
+    body = body_of(asset)
     withheld = why_withheld(body.text, request.actor, run.project, is_script=bool(asset.code))
     checks = list(attempt.check_results.all()) if attempt and asset.checks else []
     kept = settings.LOGS_KEPT
@@ -101,21 +87,15 @@ def _task_panel(request: PageRequest, run: Run, row: Row) -> dict[str, Any]:
         "log": log[:_NEWEST_LOG_LINES][::-1],
         "log_is_cut": len(log) > _NEWEST_LOG_LINES,
         "sql_withheld": withheld,
-        "sql_lines": () if withheld else body.lines(),
+        "sql_lines": () if withheld else highlighted_lines(body.text, body.extension),
     }
 
 
 def _failure(request: PageRequest, run: Run, row: Row) -> dict[str, Any]:
     """The engine's message, and the lines around the one that it blames."""
     asset, attempt = graph_of(run.version_id).assets[row.task.name], row.last_attempt
-    body, excerpt = _body_of(asset), []
+    body, excerpt = body_of(asset), []
     if attempt and attempt.sql_line and not why_withheld(body.text, request.actor, run.project):
-        lines = list(enumerate(body.lines(), start=1))
+        lines = list(enumerate(highlighted_lines(body.text, body.extension), start=1))
         excerpt = lines[max(attempt.sql_line - 2, 0) : attempt.sql_line + 1]
     return {"task": row.task, "attempt": attempt, "file": body.file, "excerpt": excerpt}
-
-
-def _body_of(asset: AssetPlan) -> _Body:
-    if asset.code:
-        return _Body("Python", asset.code.file, asset.code.source)
-    return _Body("SQL", asset.sql_file, asset.sql)

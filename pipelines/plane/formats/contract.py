@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
-from pipelines.plane.orders import Findings, Lake, Receipt, TableState
+from pipelines.plane.orders import Findings, Lake, LoadRecord, Receipt, TableState
 from pipelines.plane.storage import Storage
 from pipelines.spec.plans import Column, TablePlan
 
@@ -95,6 +95,11 @@ class Write:
     replaces: bool  # whether the files take the place of all that the table holds
     removed_urls: frozenset[str] = frozenset()  # or of only these files
     findings: Findings | None = None  # for the receipt
+    bookmarks: Mapping[str, str] | None = None  # in place of the table's; None keeps them
+    load: LoadRecord | None = None  # for the receipt
+
+    def receipt(self, commit_id: str) -> Receipt:
+        return Receipt(rows=self.rows, commit_id=commit_id, findings=self.findings, load=self.load)
 
 
 class Conflict(Exception):
@@ -115,6 +120,10 @@ class TableVersion(Protocol):
     @property
     def markers(self) -> Mapping[str, Receipt]:
         """The writes known to have landed, by task."""
+
+    @property
+    def bookmarks(self) -> Mapping[str, str]:
+        """How far its source has been read. They change only with a write, and go when it is emptied."""
 
     @property
     def content_id(self) -> str:

@@ -42,9 +42,9 @@ class FolderStorage(Storage):
         make_folder(path.parent)
         partial = path.with_name(f".{uuid.uuid4().hex}")
         partial.write_bytes(content)
-        _flush(partial)
+        flush(partial)
         partial.replace(path)
-        _flush(path.parent)
+        flush(path.parent)
 
     def write_lazily(self, url: str, content: bytes) -> None:
         path = self._path(url)
@@ -54,7 +54,7 @@ class FolderStorage(Storage):
     def make_durable(self, urls: Iterable[str]) -> None:
         paths = [self._path(url) for url in urls]
         for path in (*paths, *{path.parent for path in paths}):
-            _flush(path)
+            flush(path)
 
     def names_in(self, url: str) -> list[str]:
         try:
@@ -84,10 +84,10 @@ def make_folder(folder: Path) -> None:
     if not folder.is_dir():
         make_folder(folder.parent)
         folder.mkdir(exist_ok=True)
-        _flush(folder.parent)
+        flush(folder.parent)
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

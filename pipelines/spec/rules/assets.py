@@ -11,10 +11,12 @@ from pipelines.spec.names import reserved_level
 from pipelines.spec.plans import AssetPlan, RetryPolicy
 from pipelines.spec.rules.checks import compile_checks
 from pipelines.spec.rules.keys import refuse_keys, require_keys, require_one_key
+from pipelines.spec.rules.loads import compile_load
 from pipelines.spec.rules.scope import PipelineScope, refuse_repeats
 from pipelines.spec.rules.statements import check_sql
 from pipelines.spec.rules.steps import check_steps
 from pipelines.spec.rules.tables import TIME_TYPES, check_column_type, check_comparable
+from pipelines.spec.rules.transfers import compile_export, compile_extract
 from pipelines.spec.schema.asset import Asset, Retries
 
 _BODIES = ("sql", "sqlFile", "pythonFile", "load", "extract")
@@ -40,6 +42,7 @@ def compile_assets(pipeline: PipelineScope) -> tuple[AssetPlan, ...]:
         _check_write(asset, pipeline)
         _check_rule_ids(asset, report)
         step = check_steps(asset, pipeline)
+        load = compile_load(asset, pipeline)
         checks, read_by_checks = compile_checks(asset, pipeline)
         sql = check_sql(asset, pipeline)
         reads = read_by_checks | sql.reads | step.reads
@@ -62,8 +65,11 @@ def compile_assets(pipeline: PipelineScope) -> tuple[AssetPlan, ...]:
                 order_by=asset.order_by,
                 delete_column=asset.delete_column,
                 checks=checks,
-                volumes=sql.volumes + step.volumes,
+                volumes=sql.volumes + step.volumes + ((load.volume,) if load else ()),
                 code=step.code,
+                load=load,
+                extract=compile_extract(asset, pipeline),
+                export=compile_export(asset, pipeline),
                 rules=asset.rules,
                 retries=_compile_retries(asset.retries, report) if asset.retries else default_retries,
                 table=pipeline.project.tables.get(asset.name),

@@ -1,4 +1,4 @@
-"""The parts of an asset other than plain SQL: a Python step, a flow, a load, an extract, an export."""
+"""An asset's Python step or flow."""
 
 import posixpath
 from dataclasses import dataclass, field
@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from pipelines.spec.findings import Place
 from pipelines.spec.listing import clean_path, role_of
 from pipelines.spec.plans import CodePlan
-from pipelines.spec.rules.expressions import check_expression
-from pipelines.spec.rules.keys import refuse_keys, require_keys, require_one_key
+from pipelines.spec.rules.keys import refuse_keys
 from pipelines.spec.rules.scope import PipelineScope, ProjectScope, refuse_repeats
 from pipelines.spec.rules.scripts import check_script
 from pipelines.spec.rules.statements import check_path
-from pipelines.spec.schema.asset import Asset, Code, Export, Load
+from pipelines.spec.schema.asset import Asset, Code
 
 
 @dataclass(frozen=True)
@@ -34,13 +33,6 @@ def check_steps(asset: Asset, pipeline: PipelineScope) -> Step:
         _check_code(asset.code, project)
     if asset.flow is not None:
         _check_flow(asset, asset.flow, pipeline)
-    if asset.load:
-        _check_load(asset.name, asset.load, project)
-    if extract := asset.extract:
-        project.check_resource("Connection", extract.connection, extract.at("connection"))
-        require_one_key(extract, ("table", "query"), report)
-    if asset.export:
-        _check_export(asset.export, project)
     return step
 
 
@@ -90,23 +82,3 @@ def _check_flow(asset: Asset, written: str, pipeline: PipelineScope) -> None:
     else:
         remedy = "Write flow: flows/<name>.yaml and sqlFile: models/<name>.sql, with the same name."
         pipeline.report.error(asset.at("flow"), "flow-path", "The flow does not match the sqlFile.", remedy)
-
-
-def _check_load(table: str, load: Load, project: ProjectScope) -> None:
-    project.check_resource("Volume", load.volume, load.at("volume"))
-    refuse_repeats(((column.name, column.at("name")) for column in load.columns), "column", project.report)
-    check_expression(load, "filter", project)
-    for column in load.columns:
-        project.column_type(table, column.name, column.at("name"))
-        check_expression(column, "script", project)
-
-
-def _check_export(export: Export, project: ProjectScope) -> None:
-    require_one_key(export, ("volume", "connection"), project.report)
-    project.check_resource("Volume", export.volume, export.at("volume"))
-    project.check_resource("Connection", export.connection, export.at("connection"))
-    if export.wrote("volume"):
-        refuse_keys(export, ("table",), "on an export to a volume", project.report)
-    elif export.wrote("connection"):
-        require_keys(export, ("table",), "An export to a connection", project.report)
-        refuse_keys(export, ("format",), "on an export to a connection", project.report)

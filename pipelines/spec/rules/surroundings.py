@@ -49,8 +49,8 @@ def needed_by(assets: Iterable[AssetPlan], surroundings: Surroundings) -> Surrou
     volumes: dict[str, VolumePlan] = {}
     connections: dict[str, ConnectionPlan] = {}
     for asset in assets:
-        volumes |= {name: plan for name, plan in surroundings.volumes.items() if name in asset.volumes}
-        called = asset.code.connections if asset.code else ()
+        used, called = (*asset.volumes, asset.export.volume if asset.export else ""), asset.connections
+        volumes |= {name: plan for name, plan in surroundings.volumes.items() if name in used}
         connections |= {name: plan for name, plan in surroundings.connections.items() if name in called}
     written = [*(plan.path for plan in volumes.values()), *(plan.url for plan in connections.values())]
     environments = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pipelines.spec.findings import Place, Report
 from pipelines.spec.parameters import check_value
-from pipelines.spec.plans import Parameter, PipelinePlan, WebhookPlan
+from pipelines.spec.plans import Parameter, PipelinePlan, StorageRulePlan, WebhookPlan
 from pipelines.spec.rules.keys import require_one_key
 from pipelines.spec.rules.parameters import MAX_PARAMETERS, ORDERED_TYPES
 from pipelines.spec.rules.scope import PipelineScope, ProjectScope, refuse_past, refuse_repeats
@@ -63,6 +63,27 @@ def _missing_constraint(parameter: Parameter) -> str:
     if parameter.type in ORDERED_TYPES and None in (parameter.min, parameter.max):
         return "Give the parameter both a min and a max."
     return ""
+
+
+def compile_storage_rule(
+    name: str,
+    rule: StorageRuleSpec,
+    labels: dict[str, str],
+    plans: Mapping[str, PipelinePlan],
+    project: ProjectScope,
+) -> StorageRulePlan:
+    check_storage_rule(rule, plans, project)
+    sources = rule.parameters.items()
+    return StorageRulePlan(
+        name=name,
+        volume=rule.volume,
+        pipeline=rule.pipeline,
+        pattern=rule.pattern,
+        pointers={name: source.pointer for name, source in sources if source.pointer is not None},
+        constants={name: source.value for name, source in sources if source.value is not None},
+        labels=labels,
+        **(rule.batch.accepted() if rule.batch else {}),
+    )
 
 
 def check_storage_rule(

@@ -3,29 +3,26 @@
 from datetime import timedelta
 from typing import Annotated
 
-from pydantic import Field
-
 from pipelines.spec.materializations import MATERIALIZATIONS
 from pipelines.spec.routing import OPERATION_CLASSES
+from pipelines.spec.schema.load import Load
 from pipelines.spec.schema.scalars import (
     Boolean,
     Duration,
-    Pattern,
     PositiveDuration,
     ResourceName,
     TableName,
     VolumeName,
     duration,
-    matching,
     number,
     one_of,
     whole_number,
 )
 from pipelines.spec.schema.shape import Shape
+from pipelines.spec.schema.transfer import Export, Extract
 
 MAX_TIMEOUT = timedelta(hours=24)
 DIALECTS = ("duckdb", "spark", "snowflake", "bigquery", "postgres")
-FILE_FORMATS = ("csv", "json", "jsonl", "xml", "parquet", "xlsx", "fixed")
 # For each type of check, the keys that it needs and those that it may also take.
 CHECK_KEYS = {
     "not_null": (("column",), ()),
@@ -76,61 +73,6 @@ class Code(Shape):
     retry_safe: Boolean = False
     deterministic: Boolean = False
     runtime: Annotated[str, one_of(("function", "pod"), "code-step-runtime")] = ""
-
-
-class LoadOptions(Shape):
-    separator: str | None = None
-    quote: str | None = None
-    header: Boolean | None = None
-    skip: Annotated[int, whole_number(0)] | None = None
-    encoding: str | None = None
-    decimal_separator: Annotated[str, one_of((".", ","))] | None = None
-    date_format: str | None = None
-    row_tag: str | None = None
-    sheet: str | None = None
-
-
-class LoadColumn(Shape):
-    REQUIRED = ("name",)
-
-    name: str = ""
-    source: str = Field("", alias="from")
-    trim: Boolean = False
-    pattern: Pattern | None = None
-    privacy: str = ""
-    default: str | None = None
-    script: str = ""
-
-
-class Load(Shape):
-    REQUIRED = ("volume",)
-
-    volume: VolumeName = ""
-    pattern: Pattern | None = None
-    format: Annotated[str, one_of(FILE_FORMATS)] = ""
-    options: LoadOptions | None = None
-    columns: tuple[LoadColumn, ...] = ()
-    filter: str = ""
-    max_rejected: Annotated[
-        str,
-        matching(r"[0-9]{1,18}|(100|[0-9]{1,2}(\.[0-9]+)?)%", "wrong-type", "Write a count, or 0% to 100%."),
-    ] = "10%"
-
-
-class Extract(Shape):
-    REQUIRED = ("connection",)
-
-    connection: ResourceName = ""
-    table: str = ""
-    query: str = ""
-    cursor: str = ""
-
-
-class Export(Shape):
-    volume: VolumeName = ""
-    format: Annotated[str, one_of(FILE_FORMATS)] = ""
-    connection: ResourceName = ""
-    table: str = ""
 
 
 class Asset(Shape):

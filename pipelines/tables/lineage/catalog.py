@@ -115,7 +115,7 @@ class Catalog:
                 entered.add(name)
                 if named := self._selected(name):
                     self._columns[name] = named
-                elif (step := self.writer(name)) and not step.asset.code:
+                elif (step := self.writer(name)) and step.asset.is_sql:
                     pending += [read for read in step.asset.reads if read not in entered]
             else:
                 moment = int(time.monotonic() // _LAKE_SECONDS)
@@ -128,7 +128,7 @@ class Catalog:
         """What the asset writes to its table."""
         asset = step.asset
         if asset.name not in self._results:
-            known = {} if asset.code else {table: self.columns(table) for table in asset.reads}
+            known = {table: self.columns(table) for table in asset.reads} if asset.is_sql else {}
             self._results[asset.name] = _written(asset, known)
         return self._results[asset.name]
 
@@ -158,10 +158,11 @@ def named_by(sql: str, dialect: str) -> frozenset[Origin] | None:
 
 
 def _written(asset: AssetPlan, known: dict[str, tuple[Column, ...] | None]) -> Relation:
-    if asset.code:
+    if not asset.is_sql:
+        writer = "A Python step" if asset.code else "A load" if asset.load else "An extract"
         volumes = Derivation(frozenset(Origin("volume", name, "*") for name in asset.volumes))
-        tables = (unknown_table(name).everything for name in asset.reads)
-        return opaque("A Python step writes it, and lineage reads only SQL.", volumes, *tables)
+        tables = (unknown_table(name).everything for name in asset.reads if asset.code)
+        return opaque(f"{writer} writes it, and lineage reads only SQL.", volumes, *tables)
     named = named_by(asset.sql, asset.dialect)
     # The others are read only by its checks.
     reads = (name for name in asset.reads if named is None or Origin("table", name) in named)

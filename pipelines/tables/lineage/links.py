@@ -58,7 +58,7 @@ class TableLinks:
             yield self.sight.key(Origin("table", table)), _how_read(step, table)
         # Which tables a pipeline reads is no secret. The rest is known only from the table's SQL.
         if key.kind == "table":
-            named = None if step.asset.code else named_by(step.asset.sql, step.asset.dialect)
+            named = named_by(step.asset.sql, step.asset.dialect) if step.asset.is_sql else None
             for origin in sorted({*(named or ()), *(Origin("volume", name) for name in step.asset.volumes)}):
                 if origin.kind != "table":
                     yield self.sight.key(origin, step.pipeline), "value"
@@ -85,7 +85,7 @@ class ColumnLinks:
         catalog, origin = self.sight.catalog, Origin("table", key.name, key.column)
         for step in catalog.readers(key.name) if key.is_column else ():
             table, result = step.asset.name, catalog.result(step)
-            if step.asset.code:
+            if not step.asset.is_sql:
                 yield self.sight.key(Origin("table", table, ANY_COLUMN)), "maybe"
                 continue
             names = [column.name for column in catalog.columns(table) or result.outputs]
@@ -115,5 +115,5 @@ def _how_used(value: Derivation | None, origin: Origin) -> How | None:
 
 def _how_read(step: Step, table: str) -> How:
     asset = step.asset
-    named = None if asset.code else named_by(asset.sql, asset.dialect)
+    named = named_by(asset.sql, asset.dialect) if asset.is_sql else None
     return "value" if named is None or Origin("table", table) in named else "check"

@@ -137,7 +137,7 @@ def test_every_file_is_flushed_before_the_commit_that_names_it(shop, tmp_path, m
         unflushed_at_commit.append(set((shop.folder / "tables").rglob("*")) - flushed)
         move(*arguments)
 
-    monkeypatch.setattr(folder_storage, "_flush", flushed.add)
+    monkeypatch.setattr(folder_storage, "flush", flushed.add)
     monkeypatch.setattr(Pointers, "move", check_and_move)
     run_in_this_process(shop.order("SELECT 1 AS n"), tmp_path)
     assert unflushed_at_commit == [set()]

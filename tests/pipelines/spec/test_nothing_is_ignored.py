@@ -10,7 +10,7 @@ import pytest
 
 from pipelines.spec.resources import KINDS
 from pipelines.spec.schema.shape import Shape
-from tests.pipelines.spec.projects import PIPELINE, TABLE, beside, compiled, pipeline, rules_of
+from tests.pipelines.spec.projects import PIPELINE, TABLE, beside, compiled
 
 PATHS = {
     "Pipeline": PIPELINE,
@@ -280,7 +280,3 @@ def test_every_field_changes_the_plan_or_is_refused(path):
             path if siblings or "code" in path else ("Layer", "spec"), siblings, surroundings
         )
         assert effect(after.plan) != effect(before.plan)
-
-
-def test_what_is_unsupported_outside_the_schema_is_refused_too():
-    assert rules_of(pipeline() | beside({"tests/totals.yaml": "given: []"})) == ["not-supported-yet"]

@@ -30,6 +30,7 @@ class Record(Frozen):
 
     commit_id: str = ""
     markers: dict[str, Receipt] = {}
+    bookmarks: dict[str, str] = {}
     plan: TablePlan | None = None  # for what DuckLake cannot hold or change
     required_here: tuple[str, ...] = ()  # columns to which DuckLake would not add NOT NULL
     is_declared: bool = False

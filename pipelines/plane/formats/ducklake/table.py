@@ -50,6 +50,10 @@ class DuckLakeTable:
         return self._record.markers
 
     @property
+    def bookmarks(self) -> Mapping[str, str]:
+        return self._record.bookmarks
+
+    @property
     def content_id(self) -> str:
         return str((self.stored.table_id, [file.url for file in self._rows.files], self._rows.amendments))
 
@@ -112,7 +116,7 @@ class DuckLakeTable:
         plan = self.layout.plan
         record = self._record.renewed(plan=plan, is_declared=self.layout.is_declared)
         if self.is_emptied:
-            record = record.renewed(written_at=None, run_id="")
+            record = record.renewed(written_at=None, run_id="", bookmarks={})
         if self.is_emptied or (self._has_new_columns and self._rows == Rows()):
             with transaction(self.database, self.stored) as commit:
                 commit.create(plan)
@@ -122,9 +126,11 @@ class DuckLakeTable:
 
     def write(self, write: Write, *, forget: tuple[str, ...]) -> Receipt:
         record = self._record.renewed(written_at=datetime.now(UTC), run_id=write.run_id)
-        receipt = Receipt(rows=write.rows, commit_id=record.commit_id, findings=write.findings)
+        receipt = write.receipt(record.commit_id)
         markers = {task_id: kept for task_id, kept in self.markers.items() if task_id not in forget}
         record = record.model_copy(update={"markers": {**markers, write.task_id: receipt}})
+        if write.bookmarks is not None:
+            record = record.model_copy(update={"bookmarks": dict(write.bookmarks)})
         removed_urls = None if write.replaces else write.removed_urls
         self._swap(removed_urls, write.files, record, "Write", run=write.run_id, task=write.task_id)
         return receipt

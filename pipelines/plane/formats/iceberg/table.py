@@ -1,5 +1,6 @@
 """An Iceberg table as the commit protocol sees it."""
 
+import json
 import uuid
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
@@ -30,6 +31,7 @@ from pipelines.spec.plans import TablePlan
 
 # A marker is a table property, because a snapshot's summary expires with the snapshot.
 _MARKER = "headrace.task."
+_BOOKMARKS = "headrace.bookmarks"
 _RUN_ID = "headrace.run-id"
 _TASK_ID = "headrace.task-id"
 _WRITTEN_AT = "headrace.written-at-ms"
@@ -140,6 +142,10 @@ class IcebergTable:
         }
 
     @property
+    def bookmarks(self) -> Mapping[str, str]:
+        return json.loads(self.metadata.properties.get(_BOOKMARKS, "{}")) if self.metadata else {}
+
+    @property
     def content_id(self) -> str:
         return str(self.committed.current_snapshot_id) if self.committed else ""
 
@@ -203,6 +209,9 @@ class IcebergTable:
 
     def emptied(self) -> Self:
         metadata = snapshots.without_snapshots(self.metadata) if self.metadata else None
+        if metadata:
+            kept = {key: value for key, value in metadata.properties.items() if key != _BOOKMARKS}
+            metadata = metadata.model_copy(update={"properties": kept})
         return replace(self, metadata=metadata, is_emptied=True)
 
     def reshaped(self, plan: TablePlan, *, declared: bool) -> Self:
@@ -236,11 +245,12 @@ class IcebergTable:
         removed_urls = {file.file_path for file in self._files()} if write.replaces else write.removed_urls
         notes = {_RUN_ID: write.run_id, _TASK_ID: write.task_id}
         added = self._add_snapshot(operation, write.files, removed_urls, notes)
-        commit_id = str(added.metadata.current_snapshot_id)
-        receipt = Receipt(rows=write.rows, commit_id=commit_id, findings=write.findings)
+        receipt = write.receipt(str(added.metadata.current_snapshot_id))
         forgotten = {_MARKER + task_id for task_id in forget}
         properties = {key: value for key, value in self.metadata.properties.items() if key not in forgotten}
         properties[_MARKER + write.task_id] = receipt.model_dump_json(exclude_defaults=True)
+        if write.bookmarks is not None:
+            properties[_BOOKMARKS] = json.dumps(dict(write.bookmarks))
         self._commit(added.metadata.model_copy(update={"properties": properties}), added.written_urls)
         return receipt
 

@@ -1,0 +1,1 @@
+"""Loads: which files a task takes, and how each reaches its table exactly once."""

@@ -1,0 +1,49 @@
+"""An asset's `load`."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from pipelines.spec.schema.scalars import Boolean, Pattern, VolumeName, matching, one_of, whole_number
+from pipelines.spec.schema.shape import Shape
+
+FILE_FORMATS = ("csv", "json", "jsonl", "xml", "parquet", "xlsx", "fixed")
+
+
+class LoadOptions(Shape):
+    separator: str | None = None
+    quote: str | None = None
+    header: Boolean | None = None
+    skip: Annotated[int, whole_number(0)] | None = None
+    encoding: str | None = None
+    decimal_separator: Annotated[str, one_of((".", ","))] | None = None
+    date_format: str | None = None
+    row_tag: str | None = None
+    sheet: str | None = None
+
+
+class LoadColumn(Shape):
+    REQUIRED = ("name",)
+
+    name: str = ""
+    source: str = Field("", alias="from")
+    trim: Boolean = False
+    pattern: Pattern | None = None
+    privacy: str = ""
+    default: str | None = None
+    script: str = ""
+
+
+class Load(Shape):
+    REQUIRED = ("volume",)
+
+    volume: VolumeName = ""
+    pattern: Pattern | None = None
+    format: Annotated[str, one_of(FILE_FORMATS)] = ""
+    options: LoadOptions | None = None
+    columns: tuple[LoadColumn, ...] = ()
+    filter: str = ""
+    max_rejected: Annotated[
+        str,
+        matching(r"[0-9]{1,18}|(100|[0-9]{1,2}(\.[0-9]+)?)%", "wrong-type", "Write a count, or 0% to 100%."),
+    ] = "10%"
