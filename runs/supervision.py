@@ -132,7 +132,7 @@ def order_for(attempt: Attempt) -> TaskOrder:
         site=site_of(run.environment),
         secrets=secrets_for(surroundings.connections.values(), asset.load.secret_refs if asset.load else ()),
         arrivals=arrivals_of(run) if asset.load else None,
-        is_repair=run.root_id is not None,
+        first_run_id=str(run.root_id or ""),
     )
 
 

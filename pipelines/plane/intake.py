@@ -3,7 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from pipelines.plane.engines.duckdb.spelling import identifier, type_name
+from pipelines.plane.formats.contract import TableVersion
 from pipelines.plane.orders import LoadRecord
+from pipelines.spec.column_types import parse_type
+from pipelines.spec.plans import AssetPlan
 
 
 @dataclass(frozen=True)
@@ -15,3 +19,15 @@ class Intake:
 
 class Overtaken(Exception):
     """The table's bookmarks have moved since the source was read. Nothing was written: read it again."""
+
+
+def no_rows(asset: AssetPlan, table: TableVersion) -> str:
+    """An `own_sql` for a source that gave nothing."""
+    present = table.layout.plan.columns if table.layout else ()
+    declared = asset.table
+    nulls = [
+        f"NULL::{type_name(parse_type(column.type))} AS {identifier(column.name)}"
+        for column in present
+        if declared is None or declared.column(column.name)
+    ]
+    return f"SELECT {', '.join(nulls)} WHERE false"

@@ -112,11 +112,9 @@ class TaskOrder(Frozen):
     compute: Compute = Compute()
     surroundings: Surroundings = Surroundings()
     site: Site = Site()
-    secrets: dict[str, str] = Field(
-        {}, repr=False
-    )  # those that the asset declares, by secretRef; never stored
+    secrets: dict[str, str] = Field({}, repr=False)  # of the asset, by secretRef; never stored
     arrivals: Arrivals | None = None
-    is_repair: bool = False
+    first_run_id: str = ""  # of a repair: the run that its line of repairs began with
     is_export: bool = False  # the task delivers the asset's table, and writes nothing to the lake
 
 

@@ -8,23 +8,23 @@ from typing import Any
 
 from pipelines.plane import sources
 from pipelines.plane.computing import Bench
-from pipelines.plane.engines.duckdb.spelling import identifier, literal, type_name
+from pipelines.plane.engines.duckdb.spelling import literal
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.formats.contract import TableVersion
+from pipelines.plane.intake import no_rows
 from pipelines.plane.orders import Receipt
 from pipelines.plane.retrying import until_decided
 from pipelines.plane.steps.logs import LONGEST_LINE, StepLog
 from pipelines.plane.steps.process import Ending, run_process
 from pipelines.plane.steps.serving import Server
 from pipelines.plane.writing import Supervisor, Writer
-from pipelines.spec.column_types import parse_type
 
 
 def run_step(bench: Bench, supervisor: Supervisor) -> Receipt:
     order, name = bench.order, bench.order.asset.name
     table = until_decided(lambda: bench.catalog.load(name))
     if order.task_id in table.markers:
-        return Writer(replace(bench, own_sql=_no_rows(bench, table)), supervisor).run()
+        return Writer(replace(bench, own_sql=no_rows(order.asset, table)), supervisor).run()
     # A script may do what cannot be undone, so it does not start for a table that could not take its rows.
     sources.refuse_absent(order.asset, table, sources.guard_asset(order.asset))
     log = StepLog(order, supervisor.log)
@@ -34,7 +34,7 @@ def run_step(bench: Bench, supervisor: Supervisor) -> Receipt:
         if rows or (output.exists() and not table.layout):
             sql = f"FROM read_parquet({literal(str(output))}, hive_partitioning = false)"
         elif table.layout:
-            sql = _no_rows(bench, table)
+            sql = no_rows(order.asset, table)
         else:
             supervisor.log("info", f"The script gave no rows, so {name} is not created yet.")
             return Receipt(rows=0, commit_id="")
@@ -74,17 +74,6 @@ def _failure(said: dict[str, Any], log: StepLog) -> TaskFailed:
     if tracebacks:
         log.note("error", "\n\nThat led to:\n\n".join(tracebacks))
     return TaskFailed(said["error_class"], shown(said["message"]), said["line"])
-
-
-def _no_rows(bench: Bench, table: TableVersion) -> str:
-    present = table.layout.plan.columns if table.layout else ()
-    declared = bench.order.asset.table
-    nulls = [
-        f"NULL::{type_name(parse_type(column.type))} AS {identifier(column.name)}"
-        for column in present
-        if declared is None or declared.column(column.name)
-    ]
-    return f"SELECT {', '.join(nulls)} WHERE false"
 
 
 def _describe_exit(code: int) -> str:

@@ -21,6 +21,8 @@ class Entry:
 
 
 class Volume(ABC):
+    moves_atomically = False
+
     def __init__(self, name: str, location: str) -> None:
         self.name = name
         self.location = location
@@ -66,6 +68,10 @@ class Volume(ABC):
     def exists(self, path: str) -> bool:
         self._segments(path)
         return self._is_file(path)
+
+    def is_taken(self, path: str) -> bool:
+        """Whether a file could not go there without taking something's place."""
+        return self.exists(path)
 
     def is_open_for_writing(self, path: str) -> bool:
         """False where that cannot be told."""

@@ -16,6 +16,8 @@ from pipelines.plane.volumes.contract import CHUNK_BYTES, Entry, Volume
 
 
 class FolderVolume(Volume):
+    moves_atomically = True
+
     def fetch(self, path: str, to: Path) -> None:
         # DuckDB refuses a symbolic link that leaves the folders which it may read.
         source = self.local_path(path)
@@ -75,6 +77,9 @@ class FolderVolume(Volume):
     def delete(self, path: str) -> None:
         self._file(path).unlink(missing_ok=True)
         self._remove_empty_folders(path)
+
+    def is_taken(self, path: str) -> bool:
+        return self._file(path).exists() or any(self._is_file(str(above)) for above in Path(path).parents)
 
     def is_open_for_writing(self, path: str) -> bool:
         # Linux grants a read lease only on a file that no process has open for writing.
