@@ -35,6 +35,10 @@ class Bench:
     intake: Intake | None = None
 
 
+def replaces_all(order: TaskOrder) -> bool:
+    return order.asset.materialization == "snapshot" and not order.partition
+
+
 class Result:
     """Computed for one version of the table. It serves later ones for as long as `fitting` says so."""
 
@@ -45,7 +49,7 @@ class Result:
         self._basis = table
         # A snapshot in a partitioned pipeline replaces only its run's partition.
         self._partition = order.partition if asset.materialization == "snapshot" else None
-        self.replaces_all = asset.materialization == "snapshot" and not self._partition
+        self.replaces_all = replaces_all(order)
         self._shaper = Shaper(asset, self.replaces_all)
         self._statement = sources.guard_asset(asset)
         self._materializer: Materializer | None = None  # until it is prepared

@@ -7,6 +7,7 @@ from pipelines.plane import data_files, evolution, formats, quarantine
 from pipelines.plane.failures import ChangeRefused, LakeUnavailable, TableDamaged
 from pipelines.plane.formats import find_table, open_catalog, table_names
 from pipelines.plane.formats.contract import TableVersion
+from pipelines.plane.loading import audit
 from pipelines.plane.orders import Lake, Receipt, TableState
 from pipelines.plane.retrying import until_decided
 from pipelines.plane.storage import open_storage
@@ -51,6 +52,8 @@ def settle(lake: Lake, table_name: str, task_id: str, format: str = "iceberg") -
     receipt = until_decided(find_or_fence)
     if receipt:
         quarantine.publish(catalog, table_name, task_id, receipt)
+    if receipt and receipt.load:
+        audit.publish(lake, catalog, table_name, task_id, receipt.load)
     return receipt
 
 

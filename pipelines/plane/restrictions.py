@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from pipelines.spec.names import layer_of, quarantine_of
+from pipelines.spec.names import LOADED_FILES, REJECTED_RECORDS, layer_of, quarantine_of
 
 _QUARANTINE = quarantine_of(".").lstrip(".")
 _FAILED_CHECKS = "_check"
@@ -57,9 +57,19 @@ class Restrictions:
     def of(self, name: str) -> Restriction:
         """A quarantine has its table's."""
         name = table_behind(name.lower())
+        if name in (LOADED_FILES, REJECTED_RECORDS):
+            return self._of_load_records()
         if layer_of(name) in self.closed_layers:
             return Restriction(is_closed=True)
         return self.tables.get(name, Restriction())
+
+    def _of_load_records(self) -> Restriction:
+        """A rejected record has no columns that a policy could judge, so any limit on its table hides it."""
+        # Declared names hold no quotes.
+        hidden = [f"starts_with(table_name, '{layer}.')" for layer in sorted(self.closed_layers)]
+        if limited := ", ".join(f"'{name}'" for name, limit in self.tables.items() if limit.limits_anything):
+            hidden.append(f"table_name IN ({limited})")
+        return Restriction(conditions=(f"NOT ({' OR '.join(hidden)})",) if hidden else None)
 
 
 UNRESTRICTED = Restrictions()

@@ -77,11 +77,14 @@ def scan_tables(
     return scans
 
 
+def all_variables(order: TaskOrder, table: TableVersion) -> tuple[BoundValue, ...]:
+    plan = table.layout.plan if table.layout else None
+    of_partition = partitions.variables_of(order.partition, plan) if order.partition else ()
+    return (*order.parameters, *order.platform_variables, *of_partition)
+
+
 def variables_for(order: TaskOrder, table: TableVersion, statement: Statement) -> tuple[BoundValue, ...]:
-    given = {value.name.lower(): value for value in (*order.parameters, *order.platform_variables)}
-    if order.partition:
-        plan = table.layout.plan if table.layout else None
-        given |= {value.name: value for value in partitions.variables_of(order.partition, plan)}
+    given = {value.name.lower(): value for value in all_variables(order, table)}
     for reference in statement.variables:
         # The engine would read it as NULL.
         if reference.name not in given:

@@ -16,7 +16,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from pipelines.plane import compaction, evolution, quarantine
-from pipelines.plane.computing import Bench, Result
+from pipelines.plane.computing import Bench, Result, replaces_all
 from pipelines.plane.failures import Stopped, TaskFailed
 from pipelines.plane.formats.contract import Conflict, StagedFile, TableVersion, Write
 from pipelines.plane.intake import Overtaken
@@ -66,10 +66,10 @@ class Writer:
         finally:
             self._discard_result()
         quarantine.publish(self._catalog, self._name, self._order.task_id, receipt)
-        self._keep_up(self._name)
+        keep_up(self._bench, self._supervisor, self._name, compacts=not replaces_all(self._order))
         if receipt.findings and (count := receipt.findings.quarantined_rows):
             self._supervisor.log("warning", f"Set {_rows(count)} aside in {quarantine_of(self._name)}.")
-            self._keep_up(quarantine_of(self._name))
+            keep_up(self._bench, self._supervisor, quarantine_of(self._name))
         return receipt
 
     def _try_to_commit(self) -> Receipt:
@@ -161,24 +161,18 @@ class Writer:
         if not self._may_be_committed:
             self._catalog.storage.delete(file.url for file in files)
 
-    def _keep_up(self, name: str) -> None:
-        """The write has landed, and nothing here may say otherwise."""
-        try:
-            is_rewritten_whole = (
-                name == self._name
-                and self._order.asset.materialization == "snapshot"
-                and not self._order.partition
-            )
-            if not is_rewritten_whole and (
-                joined := compaction.compact(self._catalog, name, self._bench.open_query)
-            ):
-                self._supervisor.log("info", f"Compacted {joined} small files of {name}.")
-            # Only the scheduler's sweep knows that no task is still reading more recent ones.
-            self._catalog.remove_retired_files(name, now=time.time() - MAX_TIMEOUT.total_seconds())
-        except Stopped:
-            return
-        except Exception as error:
-            self._supervisor.log("warning", f"The upkeep of {name} is left for its next write: {error}")
+
+def keep_up(bench: Bench, supervisor: Supervisor, name: str, *, compacts: bool = True) -> None:
+    """The write has landed, and nothing here may say otherwise."""
+    try:
+        if compacts and (joined := compaction.compact(bench.catalog, name, bench.open_query)):
+            supervisor.log("info", f"Compacted {joined} small files of {name}.")
+        # Only the scheduler's sweep knows that no task is still reading more recent ones.
+        bench.catalog.remove_retired_files(name, now=time.time() - MAX_TIMEOUT.total_seconds())
+    except Stopped:
+        return
+    except Exception as error:
+        supervisor.log("warning", f"The upkeep of {name} is left for its next write: {error}")
 
 
 def _identity(result: Result, table: TableVersion) -> object:

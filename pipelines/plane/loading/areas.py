@@ -10,7 +10,8 @@ import hashlib
 import io
 import re
 import uuid
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import re2
@@ -61,6 +62,27 @@ class AreaFile:
 
 def list_area(volume: Volume, area: str) -> list[AreaFile]:
     return [_described(area, entry) for entry in volume.files_under(area)]
+
+
+def waiting_for(volume: Volume, table: str) -> list[AreaFile]:
+    """The files that a table's loads have taken, and neither archived nor set aside."""
+    found = (
+        _described(area, replace(entry, path=f"{table}/{entry.path}"))
+        for area in (STAGING, INGESTING)
+        for entry in volume.files_under(f"{area}/{table}")
+    )
+    # Once each: a move on S3 may have been cut in half.
+    return list({file.delivery: file for file in found if file.delivery}.values())
+
+
+def unless_moved() -> suppress:
+    """Another load, or a person, may move a file at any moment."""
+    return suppress(FileNotFoundError)
+
+
+def delivered_name(path: str) -> str:
+    """Without the folder that kept it apart from another file of that name."""
+    return path.partition("/")[2] if _DELIVERY.match(path) else path
 
 
 def is_unfinished(path: str) -> bool:
@@ -143,8 +165,7 @@ def _described(area: str, entry: Entry) -> AreaFile:
     table, path = "", entry.path
     if area in (STAGING, INGESTING) and _DELIVERY.match(rest := path.partition("/")[2]):
         table, path = path.partition("/")[0], rest
-    delivery, name = path.split("/", 1) if _DELIVERY.match(path) else ("", path)
-    return AreaFile(area, entry, name, table, delivery if table else "")
+    return AreaFile(area, entry, delivered_name(path), table, path.partition("/")[0] if table else "")
 
 
 def _new_delivery(volume: Volume, file: AreaFile, is_replay: bool) -> str:
