@@ -63,7 +63,7 @@ class Ledger:
             "GROUP BY 1"
         )
         try:
-            return {found: name for found, name in reading.query(self._lake, sql).rows}
+            return dict(reading.query(self._lake, sql).rows)
         except reading.QueryFailed as failure:
             message = f"Which files {self._table_name} already has cannot be told. {failure.message}"
             raise TaskFailed("io_error", message) from None

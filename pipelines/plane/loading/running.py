@@ -16,12 +16,14 @@ from pipelines.plane.computing import Bench
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.fitting import VALIDITY
 from pipelines.plane.formats import open_catalog
+from pipelines.plane.formats.contract import TableVersion
 from pipelines.plane.intake import Intake, Overtaken, no_rows
-from pipelines.plane.loading import areas, audit
+from pipelines.plane.loading import areas, audit, recording
 from pipelines.plane.loading.areas import AreaFile, printable
-from pipelines.plane.loading.audit import Delivery
 from pipelines.plane.loading.gathering import Gatherer
 from pipelines.plane.loading.ledger import Ledger
+from pipelines.plane.loading.recording import Delivery
+from pipelines.plane.loading.repeats import TAKEN_WHOLE, new_among
 from pipelines.plane.loading.tolerance import TooManyRejected, refuse_past_limit
 from pipelines.plane.orders import LoadRecord, Receipt
 from pipelines.plane.records.contract import Conversion, Converted, FileRefused, LocalFile
@@ -30,11 +32,9 @@ from pipelines.plane.shaping import Shaper
 from pipelines.plane.volumes import open_volume
 from pipelines.plane.writing import Supervisor, Writer, keep_up
 from pipelines.spec.names import REJECTED_RECORDS
-from pipelines.spec.plans import Column, TablePlan
+from pipelines.spec.plans import AssetPlan, Column, TablePlan
 
 _NOTHING_WRITTEN = Receipt(rows=0, commit_id="")
-# These replace what they find, so leaving one file out would delete the rows that it gave before.
-_TAKEN_WHOLE = ("snapshot", "partition_overwrite", "delete_insert")
 # The files are to blame, and would stop every later load if they stayed.
 _FAULTS_OF_THE_DATA = {
     "bad_value",
@@ -97,7 +97,7 @@ class _Load:
 
     def _load(self, files: Sequence[AreaFile]) -> Receipt:
         deliveries = [Delivery(file, self._copy(file)) for file in files]
-        new = self._new_among(deliveries)
+        new = new_among(deliveries, self._ledger, self._asset.materialization, self._log)
         converted = self._convert([self._copies[delivery.file] for delivery in new])
         counts = dict(zip(new, converted.counts, strict=True))
         deliveries = [replace(delivery, counts=counts.get(delivery)) for delivery in deliveries]
@@ -106,7 +106,7 @@ class _Load:
         if new and not converted.sql and (table.layout is None or self._asset.materialization == "snapshot"):
             message = "The file is empty. Deliver it again, or with just its header if it has no records."
             raise FileRefused(self._copies[new[0].file], message)
-        record = audit.stage(self._bench, deliveries, converted.rejects, self._ledger.generation)
+        record = recording.stage(self._bench, deliveries, converted.rejects, self._ledger.generation)
         self._describe(deliveries, converted)
         if not new:
             audit.publish_alone(lake, self._bench.catalog, self._asset.name, record)
@@ -146,31 +146,13 @@ class _Load:
         self._bench.usage.bytes_scanned += file.entry.size_bytes
         return digest.hexdigest()
 
-    def _new_among(self, deliveries: Sequence[Delivery]) -> list[Delivery]:
-        first: dict[str, Delivery] = {}
-        for delivery in sorted(deliveries, key=lambda delivery: not delivery.file.is_replay):
-            first.setdefault(delivery.sha256, delivery)
-        known = self._ledger.known_contents(first)
-        distinct = [delivery for delivery in deliveries if first[delivery.sha256] is delivery]
-        new = [delivery for delivery in distinct if delivery.file.is_replay or delivery.sha256 not in known]
-        # A snapshot may go back to what it held before.
-        is_a_change = self._asset.materialization == "snapshot" and set(first) != self._ledger.last_contents()
-        if is_a_change or (new and self._asset.materialization in _TAKEN_WHOLE):
-            new = distinct
-        for delivery in [delivery for delivery in deliveries if delivery not in new][:_FILES_LOGGED]:
-            twin = known.get(delivery.sha256) or printable(first[delivery.sha256].file.name)
-            self._log(
-                f"{printable(delivery.file.name)} has the same content as {twin}, so it is not loaded again."
-            )
-        return new
-
     def _convert(self, files: Sequence[LocalFile]) -> Converted:
         if not files:
             return Converted("", ())
         order = self._order
         conversion = Conversion(
             self._plan,
-            self._columns_to_fill(),
+            _columns_to_fill(self._asset, self._ledger.table),
             self._folder,
             variables=sources.all_variables(order, self._ledger.table),
             secrets=order.secrets,
@@ -179,23 +161,6 @@ class _Load:
         converted = convert(files, conversion, self._supervisor.stop)
         refuse_past_limit(self._plan.max_rejected, files, converted)
         return converted
-
-    def _columns_to_fill(self) -> TablePlan | None:
-        asset = self._asset
-        if (declared := Shaper(asset, replaces_all=False).declaration(self._ledger.table)) is None:
-            return None
-        own = set(VALIDITY) - {asset.order_by.lower()} if asset.materialization == "scd2" else set()
-        columns = [column for column in declared.columns if column.name.lower() not in own]
-        if asset.delete_column and not declared.column(asset.delete_column):
-            columns.append(Column(name=asset.delete_column, type="boolean"))
-        if asset.delete_column:
-            # A record that only deletes its key need not have the rest. The writer checks the others.
-            keys = {key.lower() for key in asset.unique_key}
-            columns = [
-                column.model_copy(update={"required": column.required and column.name.lower() in keys})
-                for column in columns
-            ]
-        return declared.model_copy(update={"columns": tuple(columns)})
 
     def _require_unchanged(self, files: Sequence[AreaFile]) -> None:
         """A sender that had a file open when it was moved writes on into it."""
@@ -207,7 +172,7 @@ class _Load:
         blamed: Sequence[AreaFile] = ()
         if isinstance(error, FileRefused | TooManyRejected):
             named = [error.file] if isinstance(error, FileRefused) else error.files
-            is_whole = self._asset.materialization in _TAKEN_WHOLE
+            is_whole = self._asset.materialization in TAKEN_WHOLE
             blamed = [file for file in files if is_whole or self._copies.get(file) in named]
         elif isinstance(error, TaskFailed) and error.error_class in _FAULTS_OF_THE_DATA:
             blamed = files
@@ -215,8 +180,8 @@ class _Load:
             if blamed:
                 self._gatherer.set_aside(blamed, str(error))
                 self._log(
-                    f"Moved {len(blamed):,} of {len(files):,} files to unresolved/. A repair reads them again, "
-                    "and so does the next run once the load's declaration has changed."
+                    f"Moved {len(blamed):,} of {len(files):,} files to unresolved/. A repair reads them "
+                    "again, and so does the next run once the load's declaration has changed."
                 )
             for file in set(files) - set(blamed):
                 with areas.unless_moved():
@@ -249,3 +214,20 @@ class _Load:
 
     def _log(self, text: str) -> None:
         self._supervisor.log("info", text)
+
+
+def _columns_to_fill(asset: AssetPlan, table: TableVersion) -> TablePlan | None:
+    if (declared := Shaper(asset, replaces_all=False).declaration(table)) is None:
+        return None
+    own = set(VALIDITY) - {asset.order_by.lower()} if asset.materialization == "scd2" else set()
+    columns = [column for column in declared.columns if column.name.lower() not in own]
+    if asset.delete_column and not declared.column(asset.delete_column):
+        columns.append(Column(name=asset.delete_column, type="boolean"))
+    if asset.delete_column:
+        # A record that only deletes its key need not have the rest. The writer checks the others.
+        keys = {key.lower() for key in asset.unique_key}
+        columns = [
+            column.model_copy(update={"required": column.required and column.name.lower() in keys})
+            for column in columns
+        ]
+    return declared.model_copy(update={"columns": tuple(columns)})
