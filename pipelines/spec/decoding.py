@@ -1,10 +1,16 @@
 """Turning a project's files into text."""
 
+from pipelines.spec.findings import Place, Report
+
 
 class NotText(ValueError):
     def __init__(self, line: int) -> None:
         super().__init__(line)
         self.line = line
+
+    def report(self, path: str, report: Report) -> None:
+        message = "The file is not UTF-8 text. PowerShell's > writes UTF-16, and older editors write ANSI."
+        report.error(Place(path, self.line), "file-not-text", message, "Save it as UTF-8.")
 
 
 def decode(content: bytes) -> str:

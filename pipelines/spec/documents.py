@@ -77,8 +77,7 @@ def load_document(path: str, content: bytes, report: Report) -> Block | None:
     try:
         text = decode(content)
     except NotText as error:
-        place = Place(path, error.line)
-        report.error(place, "file-not-text", "The file is not UTF-8 text.", "Save it as UTF-8.")
+        error.report(path, report)
         return None
     try:
         document = _Reader(path, text, report).read_document()
