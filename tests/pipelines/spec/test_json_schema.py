@@ -50,7 +50,7 @@ def test_the_sample_leaves_an_editors_settings_alone(tmp_path):
 @pytest.mark.parametrize(
     "spec",
     [
-        "schedule: {cron: '0 * * * *', paused: false, maxConcurrentRuns: '3', jitter: 1m30s, overlap: }",
+        "schedule: {cron: 0 * * * *, paused: false, maxQueuedRuns: '3', jitter: 1m, overlap: queue, catchup: }",
         "schedule: {cron: '0 * * * *', paused: 'TRUE'}",
         "routing: {format: Iceberg, train: 2026.10}",
         "retries: {maxAttempts: 3, multiplier: 1.5, jitter: 0}",
@@ -78,7 +78,7 @@ def test_what_the_compiler_accepts_the_schema_accepts(spec):
         ("assets: [{name: gold.a, sql: SELECT 1}]", "$.spec.assets[0]"),
         ("assets: [{name: orders, sql: SELECT 1, materialization: append}]", "$.spec.assets[0].name"),
         (
-            "assets: [{name: gold.a, sql: SELECT 1, materialization: table}]",
+            "assets: [{name: a.b, sql: SELECT 1, materialization: view}]",
             "$.spec.assets[0].materialization",
         ),
     ],
