@@ -9,6 +9,10 @@ COMMANDS = {
     "up": "Serve the console and run pipelines, in one process",
     "init": "Write the sample project to a folder",
     "validate": "Check a project's files",
+    "test": "Run the pipelines' test cases, in a scratch lake",
+    "schema": "Print the JSON Schema of a project's YAML, for editors",
+    "infer-schema": "Write the declarations that load a sample file",
+    "extract-schema": "Write the declarations that extract a database's tables",
     "run": "Run a pipeline and wait for it",
     "runs": "List, show, cancel or repair runs, and read their logs",
     "schedule": "Show, preview, pause or resume a schedule",
@@ -18,10 +22,12 @@ COMMANDS = {
     "hold": "Place or list emergency holds",
     "query": "Read the tables with SQL",
     "table": "List tables, check them for drift, or empty one",
+    "volume": "List volumes and their files, deliver a file, or replay one",
     "spend": "Show estimated spend against each budget, and set the engines' rates",
     "metrics": "Print a table's column profile",
     "lineage": "Show where a table or a column comes from, and what reads it",
     "alerts": "List incidents, and manage the channels that are told of them",
+    "dag": "Write definitions that start the pipelines from Airflow or Dagster",
     "retention": "Remove old runs, logs and parameter values, or say what would go",
     "backup": "Copy an embedded home into one file",
     "restore": "Put a backup back",
@@ -65,7 +71,7 @@ def main() -> None:
 
 
 def _usage() -> str:
-    commands = "\n".join(f"  {name:<11} {summary}" for name, summary in COMMANDS.items())
+    commands = "\n".join(f"  {name:<15} {summary}" for name, summary in COMMANDS.items())
     return (
         f"usage: headrace COMMAND [options]\n\n{commands}\n\nSee `headrace COMMAND --help` for its options."
     )

@@ -123,6 +123,8 @@ LOGGING = {
     },
 }
 
+LARGEST_UPLOAD_BYTES = 256 * 1024 * 1024
+
 # The lists below are how a lower package reaches a higher one without importing it.
 
 RPC_MODULES = ["pipelines.rpc", "runs.rpc", "runs.schedules.rpc", "runs.backfills.rpc", "holds.rpc"]

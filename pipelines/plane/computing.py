@@ -159,7 +159,7 @@ class Result:
 
     def _as_of(self) -> datetime:
         """When the rows should be fresh: a partition's are as old at a backfill as they were at its end."""
-        now, partition = datetime.now(UTC), self._order.partition
+        now, partition = self._order.fixed_time or datetime.now(UTC), self._order.partition
         if partition and partition.end:
             return min(now, partition.end.replace(tzinfo=ZoneInfo(partition.timezone)))
         return now

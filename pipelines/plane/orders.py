@@ -115,6 +115,7 @@ class TaskOrder(Frozen):
     secrets: dict[str, str] = Field({}, repr=False)  # of the asset, by secretRef; never stored
     arrivals: Arrivals | None = None
     first_run_id: str = ""  # of a repair: the run that its line of repairs began with
+    fixed_time: datetime | None = None  # a test case's, by which freshness is judged in place of the clock
     is_export: bool = False  # the task delivers the asset's table, and writes nothing to the lake
 
 

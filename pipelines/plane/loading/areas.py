@@ -60,8 +60,8 @@ class AreaFile:
         return self.area == REPLAY or self.delivery.endswith("-replay")
 
 
-def list_area(volume: Volume, area: str) -> list[AreaFile]:
-    return [_described(area, entry) for entry in volume.files_under(area)]
+def list_area(volume: Volume, area: str, *, containing: str = "", most: int | None = None) -> list[AreaFile]:
+    return [_described(area, entry) for entry in volume.files_under(area, containing=containing, most=most)]
 
 
 def waiting_for(volume: Volume, table: str) -> list[AreaFile]:

@@ -66,7 +66,7 @@ class Gatherer:
         files = [file for file in areas.list_area(self._volume, area) if not areas.is_unfinished(file.name)]
         if self._batch and area == areas.INCOMING:
             paths = set(self._batch.paths)
-            files = [file for file in files if file.entry.path in paths]
+            files = [file for file in files if printable(file.entry.path) in paths]
         patterns = (*self._plan.loads.values(), *self._plan.watched)
         return [
             file
@@ -81,7 +81,7 @@ class Gatherer:
     def _is_wanted(self, file: AreaFile) -> bool:
         batch = self._batch
         return not (batch and batch.is_exclusive) or any(
-            areas.delivered_name(path) == file.name for path in batch.paths
+            areas.delivered_name(path) == printable(file.name) for path in batch.paths
         )
 
     def _objection(self, file: AreaFile) -> str:

@@ -30,16 +30,16 @@ class BucketVolume(Volume):
         with self._bucket.open_input_file(f"{self._root}/{path}") as source, to.open("wb") as copy:
             shutil.copyfileobj(source, copy, CHUNK_BYTES)
 
-    def files_under(self, folder: str) -> list[Entry]:
+    def files_under(self, folder: str, *, containing: str = "", most: int | None = None) -> list[Entry]:
         top = self._key(folder)
         found = []
         for entry in self._bucket.get_file_info(self._selector(top, allow_not_found=True, recursive=True)):
             path = entry.path.removeprefix(f"{top}/")
-            if entry.is_file and "/." not in f"/{path}":
+            if entry.is_file and "/." not in f"/{path}" and containing.lower() in path.lower():
                 found.append(
                     Entry(path, entry.size, entry.mtime.timestamp(), f"{entry.size}-{entry.mtime_ns}")
                 )
-        return sorted(found, key=lambda entry: entry.path)
+        return sorted(found, key=lambda entry: entry.path)[:most]
 
     def open(self, path: str) -> BinaryIO:
         return self._bucket.open_input_file(self._key(path))

@@ -47,8 +47,11 @@ class Volume(ABC):
         """Make `to` a regular file with the same content, which must only be read."""
 
     @abstractmethod
-    def files_under(self, folder: str) -> list[Entry]:
-        """Regular files at any depth, sorted. Names that start with a dot, and links, are passed over."""
+    def files_under(self, folder: str, *, containing: str = "", most: int | None = None) -> list[Entry]:
+        """Regular files at any depth, sorted. Names that start with a dot, and links, are passed over.
+
+        With `most`, which ones are given is left to chance.
+        """
 
     @abstractmethod
     def open(self, path: str) -> BinaryIO: ...

@@ -7,6 +7,7 @@ import signal
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -26,7 +27,7 @@ class FolderVolume(Volume):
         except OSError:
             shutil.copyfile(source, to)
 
-    def files_under(self, folder: str) -> list[Entry]:
+    def files_under(self, folder: str, *, containing: str = "", most: int | None = None) -> list[Entry]:
         def walk(below: str) -> Iterator[Entry]:
             # Files and their folders come and go while we look.
             with suppress(FileNotFoundError, NotADirectoryError), os.scandir(top / below) as entries:
@@ -35,14 +36,17 @@ class FolderVolume(Volume):
                         continue
                     if entry.is_dir(follow_symlinks=False):
                         yield from walk(f"{below}{entry.name}/")
-                    elif entry.is_file(follow_symlinks=False):
+                    elif (
+                        entry.is_file(follow_symlinks=False)
+                        and containing.lower() in (below + entry.name).lower()
+                    ):
                         with suppress(FileNotFoundError):
                             now = entry.stat()
                             version = f"{now.st_ino}-{now.st_size}-{now.st_mtime_ns}"
                             yield Entry(below + entry.name, now.st_size, now.st_mtime, version)
 
         top = self._file(folder)
-        return sorted(walk(""), key=lambda entry: entry.path)
+        return sorted(islice(walk(""), most), key=lambda entry: entry.path)
 
     def open(self, path: str) -> BinaryIO:
         return self._file(path).open("rb")
