@@ -4,7 +4,15 @@ from typing import Annotated
 
 from pydantic import Field
 
-from pipelines.spec.schema.scalars import Boolean, Pattern, VolumeName, matching, one_of, whole_number
+from pipelines.spec.schema.scalars import (
+    Boolean,
+    Pattern,
+    ResourceName,
+    VolumeName,
+    matching,
+    one_of,
+    whole_number,
+)
 from pipelines.spec.schema.shape import Shape
 
 FILE_FORMATS = ("csv", "json", "jsonl", "xml", "parquet", "xlsx", "fixed")
@@ -20,6 +28,7 @@ class LoadOptions(Shape):
     date_format: str | None = None
     row_tag: str | None = None
     sheet: str | None = None
+    null_values: tuple[str, ...] = ()
 
 
 class LoadColumn(Shape):
@@ -32,6 +41,9 @@ class LoadColumn(Shape):
     privacy: str = ""
     default: str | None = None
     script: str = ""
+    secret_ref: ResourceName = ""
+    position: Annotated[int, whole_number(1)] | None = None
+    width: Annotated[int, whole_number(1)] | None = None
 
 
 class Load(Shape):
