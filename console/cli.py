@@ -1,5 +1,7 @@
 """The `headrace` command. Each subcommand is a Django management command of the app that owns its work."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -51,6 +53,9 @@ def main() -> None:
 
         print(version("headrace"))
         return
+    # Looking for cycles among freshly imported modules, and again at exit, costs a third of a start.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # rows can hold any character
     # Not `setdefault`: the caller's shell may be set up for another Django project.
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"

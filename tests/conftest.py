@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -9,6 +10,8 @@ from tests import services
 from tests.projects import Folder
 from tests.servers import PASSWORD, Installation
 from tests.settings import ON_POSTGRESQL
+
+gc.set_threshold(50_000)  # as the headrace command does
 
 LIFECYCLE = ("tests/runs/", "tests/holds/", "tests/pipelines/tables/", "tests/pipelines/test_sync.py")
 

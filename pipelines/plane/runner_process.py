@@ -64,6 +64,7 @@ def serve(scratch: Path) -> None:
     channel = Channel(scratch)
     threading.Thread(target=channel.listen, daemon=True).start()
 
+    gc.disable()  # imports leave next to nothing to collect
     # These take a second, during which the runner must already notice that its worker has gone.
     from pipelines.plane.attempts import Attempts
     from pipelines.plane.orders import Lease, TaskOrder
@@ -79,6 +80,7 @@ def serve(scratch: Path) -> None:
     attempts = Attempts(scratch)
     attempts.warm_up()
     gc.freeze()  # the collector need never again walk what was imported
+    gc.enable()
     while True:
         body, stop = channel.orders.get()
         order = TaskOrder.model_validate(body)
