@@ -285,6 +285,7 @@ class Materialization(models.Model):
     run = models.ForeignKey(Run, models.PROTECT, related_name="+", db_index=False)
     at = models.DateTimeField()
     writes = models.BigIntegerField(default=1)  # counts up, so that a watcher need not trust a clock
+    is_flawed = models.BooleanField(default=False, db_default=False)  # it was published with a failing check
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["environment", "asset"], name="one_latest_write")]

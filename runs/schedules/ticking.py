@@ -77,8 +77,10 @@ def _serve(pipeline_ids: Sequence[int], now: datetime) -> None:
         ticks += _decide([fire for fire in next_of_each if fire], now)
     for tick in ticks:
         tick.decided_at = now
-        schedules[tick.pipeline_id].last_fire_at = tick.scheduled_for
-        schedules[tick.pipeline_id].ticks_since_pruning += 1
+        schedule = schedules[tick.pipeline_id]
+        schedule.last_fire_at = tick.scheduled_for
+        schedule.idle_reason = "" if tick.outcome == Outcome.STARTED else tick.reason
+        schedule.ticks_since_pruning += 1
     Tick.objects.bulk_create(ticks)
     for schedule in schedules.values():
         schedule.continue_after(now - schedule.delay)
@@ -90,7 +92,7 @@ def _serve(pipeline_ids: Sequence[int], now: datetime) -> None:
         schedules.values(),
         update_conflicts=True,
         unique_fields=["pipeline"],
-        update_fields=["next_fire_at", "due_at", "last_fire_at", "ticks_since_pruning"],
+        update_fields=["next_fire_at", "due_at", "last_fire_at", "idle_reason", "ticks_since_pruning"],
     )
 
 
