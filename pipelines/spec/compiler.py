@@ -7,6 +7,7 @@ The steps: `layout` says what each path declares, `documents` reads its YAML, `s
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from pipelines.spec.case_plans import CasePlan
 from pipelines.spec.findings import Finding, Place, Report
 from pipelines.spec.layout import Declaration, find_declarations
 from pipelines.spec.names import layer_of
@@ -14,6 +15,7 @@ from pipelines.spec.plans import ConsumerPlan, PipelinePlan, ProjectPlan, Storag
 from pipelines.spec.resources import KINDS, read_resource
 from pipelines.spec.rules.access import access_plan, check_access
 from pipelines.spec.rules.arrivals import with_expected_files
+from pipelines.spec.rules.cases import compile_cases
 from pipelines.spec.rules.pipelines import compile_pipeline
 from pipelines.spec.rules.scope import PipelineScope, ProjectScope
 from pipelines.spec.rules.starts import refuse_automation_cycles
@@ -34,6 +36,7 @@ class Compilation:
     plan: ProjectPlan | None  # None if any finding is an error
     # The file and line of each table's declaration; in quick-start mode, of the asset that writes it.
     table_locations: dict[str, tuple[str, int]]
+    cases: tuple[CasePlan, ...] = ()  # complete only if there is a plan
 
 
 def compile_project(
@@ -80,11 +83,13 @@ def compile_project(
         for name, rule in rules
         if rule.spec
     )
+    cases = tuple(compile_cases(pipelines, plans, files, report))
 
     findings = report.findings
     has_errors = any(finding.severity == "error" for finding in findings)
     plan = None if has_errors else _project_plan(project, plans, storage_rules, resources)
-    return Compilation(findings, plan, {name: (place.file, place.line) for name, place in locations.items()})
+    lines = {name: (place.file, place.line) for name, place in locations.items()}
+    return Compilation(findings, plan, lines, cases)
 
 
 def compile_surroundings_alone(files: Mapping[str, bytes]) -> tuple[Surroundings, dict[str, Place], bool]:

@@ -72,6 +72,21 @@ def find_declarations(files: Mapping[str, bytes], report: Report) -> list[Declar
     return declarations
 
 
+def find_cases(pipeline: str, folder: Mapping[str, bytes], report: Report) -> list[Declaration]:
+    cases = []
+    for path in folder:
+        top, _, rest = path.partition("/")
+        if top != "tests" or not is_yaml(path):
+            continue
+        if "/" in rest or not rest.endswith(".yaml"):
+            proper_path = f"pipelines/{pipeline}/tests/<case>.yaml, or under files/ if it is data"
+            _report_misplaced(f"pipelines/{pipeline}/{path}", proper_path, report)
+        else:
+            cases.append(Declaration("Case", rest.removesuffix(".yaml"), f"pipelines/{pipeline}/{path}"))
+            _check_name(cases[-1], [cases[-1].name], report)
+    return cases
+
+
 def _check_folder(name: str, folder: Mapping[str, bytes], report: Report) -> None:
     misplaced = [
         path

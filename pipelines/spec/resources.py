@@ -3,6 +3,7 @@
 from pipelines.spec.documents import Block, Items, load_document
 from pipelines.spec.findings import Report
 from pipelines.spec.layout import Declaration
+from pipelines.spec.schema.case import Case
 from pipelines.spec.schema.catalog import Layer, Table
 from pipelines.spec.schema.common import API_VERSION, Resource
 from pipelines.spec.schema.pipeline import Pipeline
@@ -14,6 +15,8 @@ MAX_ASSETS = 1000
 KINDS: dict[str, type[Resource]] = {
     kind.__name__: kind for kind in (Pipeline, Table, Layer, Volume, Connection, StorageRule, Environment)
 }
+# A test case is read like those, but is no part of the plan.
+SHAPES: dict[str, type[Resource]] = {**KINDS, "Case": Case}
 
 
 def read_resource(declaration: Declaration, content: bytes, report: Report) -> Resource | None:
@@ -21,7 +24,7 @@ def read_resource(declaration: Declaration, content: bytes, report: Report) -> R
     document = load_document(declaration.path, content, report)
     if document is None or not _is_of_kind(declaration, document, report) or _is_too_long(document, report):
         return None
-    resource = KINDS[declaration.kind].from_block(document, report)
+    resource = SHAPES[declaration.kind].from_block(document, report)
     if resource.api_version != API_VERSION:
         written = f"is '{resource.api_version}'" if resource.api_version else "is missing"
         place = resource.at("apiVersion")
@@ -49,7 +52,7 @@ def _is_of_kind(declaration: Declaration, document: Block, report: Report) -> bo
             f"Write kind: {declaration.kind}, or move the file.",
         )
     # Every key of another kind's file would be reported, and all for this one mistake.
-    return kind == declaration.kind or not (isinstance(kind, str) and kind in KINDS)
+    return kind == declaration.kind or not (isinstance(kind, str) and kind in SHAPES)
 
 
 def _is_too_long(document: Block, report: Report) -> bool:
