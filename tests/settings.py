@@ -24,6 +24,7 @@ SECRET_KEY = "for tests only"
 HAS_OWN_SECRET_KEY = True
 ALLOWED_HOSTS = ["testserver", "127.0.0.1", "localhost"]
 WORKER_SLOTS = 4
+WHITENOISE_AUTOREFRESH = True  # or every new test client would index the static files
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 
 if ON_POSTGRESQL:
