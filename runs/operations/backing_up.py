@@ -24,6 +24,7 @@ from console.accounts.roles import Permission
 from console.audit.actions import record
 from console.errors import AlreadyExists, FailedPrecondition, InvalidArgument, Unavailable
 from console.locks import exclusively
+from pipelines.plane.storage.folder import flush
 from runs.operations import archives
 from runs.operations.archives import DATABASE, FOLDERS, SECRET_KEY
 
@@ -81,6 +82,7 @@ def _back_up(home: Path, file: Path, actor: Actor) -> Backup:
         files = archives.write(copy, descriptor, taken_at=moment.isoformat(timespec="seconds"))
         record(actor, "home.backup", None, str(file), files=files)
         Path(partial).replace(file)
+        flush(file.parent)
     return Backup(files, [path for path in _walk(home) if (home / path).is_symlink()])
 
 

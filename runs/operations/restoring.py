@@ -47,8 +47,10 @@ def restore(file: Path, *, replace: bool, actor: Actor, now: datetime) -> Restor
         try:
             set_aside = _put_back(archive, home, replace, now)
         except OSError as error:
+            kept = "".join(f" What it held is in {folder}." for folder in home.glob(f"{_aside_prefix(now)}*"))
             raise FailedPrecondition(
-                f"Cannot restore into {home}: {error}. Check its permissions and free space, and try again."
+                f"Cannot restore into {home}: {error}. Check its permissions and free space, "
+                f"and try again.{kept}"
             ) from error
     home_setup.prepare()
     record(actor, "home.restore", None, str(file), taken_at=archive.taken_at)
@@ -119,11 +121,15 @@ def _check_databases(unpacked: Path) -> None:
         raise FailedPrecondition("A newer Headrace wrote this backup. Upgrade, then restore it.")
 
 
+def _aside_prefix(now: datetime) -> str:
+    return f"replaced-{now:%Y%m%dT%H%M%S}-"
+
+
 def _set_aside(home: Path, now: datetime) -> Path | None:
     present = [home / name for name in _PARTS if (home / name).exists() or (home / name).is_symlink()]
     if not present:
         return None
-    folder = Path(mkdtemp(prefix=f"replaced-{now:%Y%m%dT%H%M%S}-", dir=home))
+    folder = Path(mkdtemp(prefix=_aside_prefix(now), dir=home))
     for path in present:
         path.rename(folder / path.name)
     return folder
