@@ -18,6 +18,8 @@ _BUCKET = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 _SQLITE = "sqlite:///"
 _SERVER_SCHEMES = {"postgres": ("postgresql", "postgres"), "mysql": ("mysql",), "http": ("https", "http")}
 # Not by urlsplit, which misses a password that holds a / or a #.
+# In double quotes, YAML has already made a tab or a line break of a backslash and its letter.
+_WINDOWS_PATH = re.compile(r"[\\\x01-\x1f]|^[A-Za-z]:/")
 _PASSWORD = re.compile(
     r"://[^/:\[]*:(?!(?:\d+|\$\{\w+\})(?:[/?]|$))[^@]+@"
     r"|(?:^|[?&; ])[\w-]*(?:password|passwd|pwd|secret|token|api[_-]?key)=[^&; ]",
@@ -53,6 +55,7 @@ def expand(written: str, variables: Mapping[str, str], environment: str) -> str:
 
 def volume_location(path: str) -> str:
     """An s3:// URL with no trailing slash, or else a folder's path, which may be relative."""
+    _refuse_windows_path(path, "volume-path")
     if path.startswith(S3):
         bucket, *folders = path.removeprefix(S3).rstrip("/").split("/")
         if _BUCKET.fullmatch(bucket) and not {"", ".", ".."} & set(folders) and not set("?#\0") & set(path):
@@ -68,10 +71,17 @@ def volume_location(path: str) -> str:
 def sqlite_file(url: str) -> str:
     """As in SQLAlchemy, a fourth slash makes the path absolute. A bare path will do too."""
     path = url.removeprefix(_SQLITE)
+    _refuse_windows_path(path, "connection-url")
     if not path.strip() or _SCHEME.match(path) or "\0" in path:
         remedy = "Write sqlite:///data/shop.db, or sqlite:////srv/shop.db for an absolute path."
         raise BadAddress("connection-url", "The url names no SQLite file.", remedy)
     return path
+
+
+def _refuse_windows_path(path: str, rule: str) -> None:
+    if _WINDOWS_PATH.search(path):
+        message = "The path has a backslash or a drive letter, as on Windows."
+        raise BadAddress(rule, message, "Write the path that the workers see, with forward slashes.")
 
 
 def refuse_password(url: str) -> None:

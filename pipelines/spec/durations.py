@@ -7,12 +7,12 @@ LONGEST = timedelta(days=3650)
 
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,9})?)(h|ms|m|s)")
-_DURATION = re.compile(rf"(?:{_PART.pattern}){{1,4}}")
+DURATION = re.compile(rf"(?:{_PART.pattern}){{1,4}}")
 
 
 def parse_duration(text: str) -> timedelta:
     """Raises ValueError, saying what to write."""
-    if not _DURATION.fullmatch(text):
+    if not DURATION.fullmatch(text):
         raise ValueError("Write hours, minutes or seconds, such as 30s, 45m or 1h30m. A day is 24h.")
     seconds = sum(float(number) * _SECONDS[unit] for number, unit in _PART.findall(text))
     # The bound keeps a deadline computed from any duration inside the calendar.

@@ -96,8 +96,7 @@ class PipelineScope:
         try:
             return decode(self.folder[path])
         except NotText as error:
-            place = self.place_in(path, error.line)
-            self.report.error(place, "file-not-text", "The file is not UTF-8 text.", "Save it as UTF-8.")
+            error.report(self.place_in(path).file, self.report)
             return None
 
 

@@ -13,7 +13,7 @@ from pydantic import BeforeValidator
 
 from pipelines.spec.column_types import PrimitiveName, parse_type
 from pipelines.spec.cron import parse_cron
-from pipelines.spec.durations import _DURATION, parse_duration, spell_duration
+from pipelines.spec.durations import DURATION, parse_duration, spell_duration
 from pipelines.spec.names import LEVEL, LEVEL_RULE, is_table_name
 from pipelines.spec.parameters import compile_pattern, read_value
 from pipelines.spec.schema.shape import Refusal
@@ -125,7 +125,7 @@ def duration(*, allow_zero: bool = True, longest: timedelta = timedelta.max) -> 
             raise Refusal("out-of-range", f"cannot be {text}", f"Write at most {spell_duration(longest)}.")
         return value
 
-    return scalar(read, {"type": "string", **_matched_by(_DURATION), "examples": ["30s", "45m", "1h30m"]})
+    return scalar(read, {"type": "string", **_matched_by(DURATION), "examples": ["30s", "45m", "1h30m"]})
 
 
 def _matched_by(pattern: str | re.Pattern[str]) -> dict[str, str]:

@@ -50,8 +50,8 @@ def test_the_sample_leaves_an_editors_settings_alone(tmp_path):
 @pytest.mark.parametrize(
     "spec",
     [
-        "schedule: {cron: 0 * * * *, paused: false, maxQueuedRuns: '3', jitter: 1m, overlap: queue, catchup: }",
-        "schedule: {cron: '0 * * * *', paused: 'TRUE'}",
+        "schedule: {cron: 0 * * * *, paused: false, maxQueuedRuns: '3', overlap: queue, catchup: }",
+        "schedule: {cron: '0 * * * *', paused: 'TRUE', jitter: 1m30s}",
         "routing: {format: Iceberg, train: 2026.10}",
         "retries: {maxAttempts: 3, multiplier: 1.5, jitter: 0}",
         "tags: [2026, true]\nbudget:",
