@@ -6,7 +6,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
-from pipelines.spec.resources import KINDS
+from pipelines.spec.resources import SHAPES
 from pipelines.spec.schema.common import API_VERSION
 from pipelines.spec.schema.scalars import ANY_SCALAR
 from pipelines.spec.schema.shape import Shape
@@ -17,7 +17,7 @@ _DRAFT = "http://json-schema.org/draft-07/schema#"  # the newest that every edit
 def project_schema() -> dict[str, Any]:
     """One schema for every file of a project: its `kind` chooses the rest."""
     references, shared = models_json_schema(
-        [(shape, "validation") for shape in KINDS.values()],
+        [(shape, "validation") for shape in SHAPES.values()],
         ref_template="#/definitions/{model}",
         schema_generator=_AsWritten,
     )
@@ -26,13 +26,13 @@ def project_schema() -> dict[str, Any]:
         "title": "Headrace",
         "type": "object",
         "required": ["apiVersion", "kind"],
-        "properties": {"apiVersion": {"enum": [API_VERSION]}, "kind": {"enum": list(KINDS)}},
+        "properties": {"apiVersion": {"enum": [API_VERSION]}, "kind": {"enum": list(SHAPES)}},
         "allOf": [
             {
                 "if": {"required": ["kind"], "properties": {"kind": {"const": kind}}},
                 "then": references[shape, "validation"],
             }
-            for kind, shape in KINDS.items()
+            for kind, shape in SHAPES.items()
         ],
         "definitions": shared["$defs"],
     }

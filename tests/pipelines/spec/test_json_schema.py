@@ -8,7 +8,7 @@ from jsonschema import Draft7Validator
 from pipelines.editors import SCHEMA_FILE, schema_text
 from pipelines.folders import read_folder
 from pipelines.sample import write_sample
-from pipelines.spec.resources import KINDS
+from pipelines.spec.resources import SHAPES
 from pipelines.validation import compile_tree
 from tests.pipelines.spec.projects import PIPELINE, compiled, pipeline
 
@@ -23,7 +23,7 @@ def errors_in(text):
 
 def test_the_schema_is_a_valid_one_and_offers_every_kind():
     Draft7Validator.check_schema(VALIDATOR.schema)
-    assert VALIDATOR.schema["properties"]["kind"]["enum"] == list(KINDS)
+    assert VALIDATOR.schema["properties"]["kind"]["enum"] == list(SHAPES)
 
 
 def test_the_sample_project_is_wired_to_the_schema_and_passes_it(tmp_path):
