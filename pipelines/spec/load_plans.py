@@ -65,3 +65,8 @@ class LoadPlan(Frozen):
     @property
     def has_private_columns(self) -> bool:
         return any(column.privacy for column in self.columns)
+
+    @property
+    def expressions(self) -> tuple[str, ...]:
+        masks = (column.privacy for column in self.columns if column.privacy not in PRIVACY_WORDS)
+        return tuple(filter(None, (*masks, *(column.script for column in self.columns), self.filter)))

@@ -19,7 +19,7 @@ _EXTENSIONS = {
     **dict.fromkeys(("csv", "tsv", "tab", "psv", "dsv", "txt"), "csv"),
     **dict.fromkeys(("jsonl", "ndjson"), "jsonl"),
     **dict.fromkeys(("parquet", "pq"), "parquet"),
-    **dict.fromkeys(("xlsx", "xlsm"), "xlsx"),
+    **dict.fromkeys(("xlsx", "xlsm", "xls"), "xlsx"),
     "json": "json",
     "xml": "xml",
 }

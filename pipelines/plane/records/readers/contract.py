@@ -7,7 +7,7 @@ A reader that parses in Python passes each `Record` and `Unparsed` to `spooling.
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -46,7 +46,7 @@ class Field:
     value: str  # SQL over `Records.source`, of any type
     # SQL. Whether a VARCHAR value was native in the file, and so is spelled in the one standard way.
     is_native: str = "false"
-    natural_type: str = "string"  # its column's, if nobody declared one
+    natural_type: str = "string"  # its column's, if nobody declared one; empty if it holds only NULL
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Records:
     line: str = "NULL"  # SQL, as are the next two
     problem: str = "NULL"  # an Unparsed's reason
     text: str = "NULL"  # an Unparsed's text
-    # Values are told apart by their place. So they can slip into another field, and an empty row is no record.
+    # Values are told apart by their place. So one can slip into another field, and a row can be empty.
     is_positional: bool = False
     suggests_decimal_comma: bool = False
     notes: tuple[str, ...] = ()
@@ -80,9 +80,10 @@ class Reading:
     folder: Path  # the only one that `connection` can read
     connection: duckdb.DuckDBPyConnection
     stop: StopSignal
+    types: Mapping[str, str] = field(default_factory=dict)  # of each expected field's column
 
     def refusal(self, message: str) -> FileRefused:
-        """The message ends with the remedy. It quotes the file only if `load.has_private_columns` is false."""
+        """The message ends with the remedy. It quotes no record if `load.has_private_columns`."""
         return FileRefused(self.file, message)
 
     def new_path(self) -> Path:
@@ -106,7 +107,7 @@ class Reading:
                 yield stream
             except UnicodeError:
                 raise self.refusal(
-                    f"Line {self._undecodable_line(encoding)} is not {encoding} text. Save the file as UTF-8, "
+                    f"Line {self._undecodable_line(encoding)} is not {encoding} text. Save it as UTF-8, "
                     "or set options.encoding to the file's own, such as windows-1252 or utf-16."
                 ) from None
 

@@ -123,7 +123,7 @@ def _as_json(value: object) -> str:
 def _field(reading: Reading, source: str, name: str, spooled: str, kinds: set[str]) -> Field:
     value = f"{spooled}[2:]"
     is_native = f"prefix({spooled}, '{_NATIVE}')" if "string" in kinds else "true"
-    natural = "string"
+    natural = ""
     if kinds == {"nested"}:
         natural = _nested_type(reading, source, value)
     elif kinds:

@@ -1,0 +1,107 @@
+"""One file through the stages, into its spool.
+
+The first try assumes the standard spellings and a well-formed file, and stops at the first value or record
+that is not. So a clean file is read once, and any other pays only for what it needs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from pipelines.plane.engines.duckdb.spelling import literal
+from pipelines.plane.records.contract import Counts
+from pipelines.plane.records.matching import Wanted, match
+from pipelines.plane.records.readers.contract import Reading, Records
+from pipelines.plane.records.rejections import BLANK, FILTERED, LOADED, UNPARSED, VERDICT, own
+from pipelines.plane.records.stages import Stages
+from pipelines.plane.records.surveying import given_spelling, survey
+from pipelines.plane.records.values import UNSETTLED, Spelling
+
+_VALUES_IN_A_ROW_GROUP = 1_200_000
+
+
+@dataclass(frozen=True)
+class Judged:
+    counts: Counts
+    notes: Sequence[str]
+    spool: Path | None = None
+    rejects: str = ""  # a SELECT of line, column_name, reason and record
+
+
+def judge(reading: Reading, records: Records, columns: Sequence[Wanted]) -> Judged:
+    if not records.fields and not _has_rows(reading, records):
+        return Judged(Counts(0, 0, 0), ["It is empty."])
+    matched, notes = match(reading, records, columns) if records.fields else (list(columns), [])
+    notes = [*records.notes, *notes]
+    if not (shortcut := records.shortcut):
+        judged = _spool(reading, records, matched, notes)
+    else:
+        try:
+            judged = _spool(reading, records, matched, notes)
+        except (duckdb.InvalidInputException, duckdb.NotImplementedException):
+            judged = None
+        judged = judged or _spool(reading, shortcut.reread(), matched, notes)
+    assert judged
+    return judged
+
+
+def _has_rows(reading: Reading, records: Records) -> bool:
+    """With no fields, they are records that did not parse, or that hold nothing."""
+    return bool(
+        records.source and reading.connection.execute(f"SELECT 1 FROM {records.source} LIMIT 1").fetchall()
+    )
+
+
+def _spool(reading: Reading, records: Records, columns: Sequence[Wanted], notes: list[str]) -> Judged | None:
+    """None if a shortcut cannot tell the lines of the rejected records."""
+    path = reading.new_path()
+    notes = [*notes, *_write(reading, records, columns, path)]
+    spooled = f"read_parquet({literal(str(path))}, hive_partitioning = false)"
+    tally = f"SELECT least({VERDICT}, {UNPARSED}), count(*) FROM {spooled} GROUP BY 1"
+    found = dict(reading.connection.execute(tally).fetchall())
+    counts = Counts(*(found.get(verdict, 0) for verdict in (LOADED, FILTERED, UNPARSED)))
+    if BLANK in found:
+        notes.append(f"Left out {found[BLANK]:,} empty row{'s' * (found[BLANK] > 1)}.")
+    if not counts.rejected:
+        return Judged(counts, notes, path)
+    line = own("line")
+    if records.shortcut:
+        if not (first_line := records.shortcut.first_line(sum(found.values()))):
+            path.unlink()
+            return None
+        line = f"spooled.file_row_number + {first_line}"
+    rejects = (
+        f"SELECT {line} AS line, {own('column')} AS column_name, {own('reason')} AS reason, "
+        f"{own('record')} AS record FROM {spooled} AS spooled WHERE {VERDICT} >= {UNPARSED}"
+    )
+    return Judged(counts, notes, path, rejects)
+
+
+def _write(reading: Reading, records: Records, columns: Sequence[Wanted], path: Path) -> list[str]:
+    values = ", ".join(field.value for field in records.fields)
+    types = reading.connection.sql(f"SELECT {values} FROM {records.source}").types if values else []
+    texts = {
+        column.field: column.kind
+        for column in sorted(columns, key=lambda column: str(column.kind) != "string")
+        if column.field is not None and types[column.field] == "VARCHAR"
+    }
+    rows = max(2048, min(122_880, _VALUES_IN_A_ROW_GROUP // max(len(columns), 1)))
+    # It is read once, so packing it would cost more than it saves.
+    options = f"FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0, ROW_GROUP_SIZE {rows}"
+
+    def copy(spellings: dict[int, Spelling]) -> None:
+        select = Stages(reading, records, columns, types, spellings).select()
+        reading.connection.execute(f"COPY ({select}) TO {literal(str(path))} ({options})")
+
+    if not records.suggests_decimal_comma:
+        try:
+            copy(dict.fromkeys(texts, given_spelling(reading.load.options)))
+            return []
+        except duckdb.InvalidInputException as error:
+            if UNSETTLED not in str(error):
+                raise
+    spellings, notes = survey(reading, records, texts)
+    copy(spellings)
+    return notes
