@@ -24,6 +24,7 @@ class RowsPlan:
     inline: tuple[Block, ...] = ()
     file: str = ""  # relative to the project's root; empty for `csv`
     content: bytes | None = None
+    csv_line: int = 0  # where `csv` starts
     types: Mapping[str, str] = field(default_factory=dict)  # in quick-start mode, where no Table gives them
     tolerance: float | None = None
 

@@ -1,8 +1,10 @@
 """The rows and files that a test case holds or names. Their values are typed when the case runs."""
 
 import posixpath
+from dataclasses import replace
 
 from pipelines.spec.case_plans import FilePlan, RowsPlan
+from pipelines.spec.documents import Text
 from pipelines.spec.findings import Place
 from pipelines.spec.listing import clean_path
 from pipelines.spec.rules.scope import PipelineScope
@@ -20,8 +22,7 @@ def compile_given(given: GivenRows, pipeline: PipelineScope) -> RowsPlan:
     elif project.is_quick_start and given.block.get("rows") == [] and not given.columns:
         message = f"With no rows and no Table, nothing says what columns {given.table} has."
         report.error(given.at("rows"), "field-required", message, "Add columns: {name: type, …}.")
-    file, content = _source_of(given, pipeline)
-    return RowsPlan(given.table, given.at("table"), given.rows, file, content, types=given.columns)
+    return replace(_rows(given, pipeline), types=given.columns)
 
 
 def compile_expected(expected: ExpectedRows, pipeline: PipelineScope) -> RowsPlan:
@@ -29,9 +30,7 @@ def compile_expected(expected: ExpectedRows, pipeline: PipelineScope) -> RowsPla
     if table and expected.tolerance is not None and not any("double" in each.type for each in table.columns):
         message = f"A tolerance is for doubles, and {table.name} has none."
         pipeline.report.error(expected.at("tolerance"), "field-not-applicable", message, "Remove it.")
-    file, content = _source_of(expected, pipeline)
-    place = expected.at("table")
-    return RowsPlan(expected.table, place, expected.rows, file, content, tolerance=expected.tolerance)
+    return replace(_rows(expected, pipeline), tolerance=expected.tolerance)
 
 
 def compile_file(file: VolumeFile, pipeline: PipelineScope) -> FilePlan:
@@ -49,7 +48,7 @@ def compile_file(file: VolumeFile, pipeline: PipelineScope) -> FilePlan:
     return FilePlan(file.volume, path, content)
 
 
-def _source_of(entry: TableRows, pipeline: PipelineScope) -> tuple[str, bytes | None]:
+def _rows(entry: TableRows, pipeline: PipelineScope) -> RowsPlan:
     _require_one_of(entry, ("rows", "csv", "file"), pipeline)
     for row in entry.rows:
         if not row:
@@ -57,14 +56,21 @@ def _source_of(entry: TableRows, pipeline: PipelineScope) -> tuple[str, bytes | 
         for column, place in row.places.items():
             if column in row:  # not a merge key
                 pipeline.project.column_type(entry.table, column, place)
+    plan = RowsPlan(entry.table, entry.at("table"), entry.rows)
+    if isinstance(csv := entry.block.get("csv"), Text):
+        if csv.style != "|" and "\n" in csv.source:
+            message = "YAML would join the lines of this csv."
+            pipeline.report.error(entry.at("csv"), "wrong-type", message, "Start it with csv: |.")
+        return replace(plan, content=csv.encode(), csv_line=csv.place.line + (csv.style == "|"))
     if not entry.wrote("file"):
-        return "", entry.csv.encode() if entry.wrote("csv") else None
+        return plan
     place = entry.at("file")
     if not entry.file.lower().endswith(ROW_FILE_ENDINGS):
         remedy = f"Name a file that ends in {', '.join(ROW_FILE_ENDINGS)}."
         pipeline.report.error(place, "file-path", f"Rows cannot be read from '{entry.file}'.", remedy)
-        return "", b""
-    return pipeline.place_in(clean_path(entry.file)).file, _read_file(entry.file, place, pipeline)
+        return plan
+    file = pipeline.place_in(clean_path(entry.file)).file
+    return replace(plan, file=file, content=_read_file(entry.file, place, pipeline))
 
 
 def _read_file(written: str, place: Place, pipeline: PipelineScope) -> bytes:
