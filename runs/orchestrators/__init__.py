@@ -1,0 +1,1 @@
+"""Definitions with which another orchestrator starts the pipelines, through the API."""
