@@ -34,6 +34,8 @@ def disclosed_spec(plan: PipelinePlan) -> dict[str, Any]:
     for asset in spec.get("assets", ()):
         if asset.get("sql") and _holds_credential(asset["sql"]):
             asset["sql"] = f"({_WITHHELD})"
+        if (query := (asset.get("extract") or {}).get("query")) and _holds_credential(query):
+            asset["extract"]["query"] = f"({_WITHHELD})"
     return spec
 
 

@@ -14,6 +14,7 @@ from console.text import storable
 from pipelines.plane.orders import Lease, Outcome
 from pipelines.spec.plans import RetryPolicy
 from pipelines.spec.retries import wait_before_retry
+from pipelines.spec.transfer_plans import is_export_task
 from runs import dispatch, progress, retry_safety, stranding
 from runs.graphs import graph_of
 from runs.models import Attempt, LogLine, Process, Task
@@ -23,6 +24,7 @@ from runs.states import UNFINISHED_TASKS, AttemptStatus, Cause, RunStatus, Stop,
 
 MAX_PLATFORM_RETRIES = 3
 
+_EXPORT_IN_DOUBT = "The export was delivered whole or not at all."
 _PLATFORM_FAULTS = (Stop.WORKER_LOST, Stop.WORKER_STOPPED)
 _STATUS_AFTER_STOP: dict[str, AttemptStatus] = {
     Stop.CANCELLED: AttemptStatus.CANCELLED,
@@ -104,7 +106,7 @@ def record(attempt: Attempt, outcome: Outcome, log: Sequence[LogLine] = (), *, n
     stop = running.select_for_update(no_key=True).values_list("stop", flat=True).first()
     if stop is None:
         return
-    ending = _ending(outcome, stop)
+    ending = _ending(outcome, stop, attempt.task)
     # An engine that failed before it was profiled reports no memory, which is not a measurement of zero.
     unmeasured = set() if outcome.peak_memory_bytes else {"peak_memory_bytes", "spill_bytes"}
     running.update(
@@ -113,6 +115,7 @@ def record(attempt: Attempt, outcome: Outcome, log: Sequence[LogLine] = (), *, n
     record_checks(attempt, outcome)
     status, error_class = ending["status"], ending.get("error_class", "")
     if status == AttemptStatus.SUCCEEDED:
+        progress.record_write(run, attempt.task, ending["commit_id"], now=now)
         progress.end_task(run, attempt.task, TaskStatus.SUCCEEDED, now=now)
         return
     task, message = attempt.task, ending["message"]
@@ -134,7 +137,7 @@ def _leased(attempt: Attempt) -> QuerySet[Attempt]:
     return Attempt.objects.filter(pk=attempt.pk, status=AttemptStatus.RUNNING, stop="")
 
 
-def _ending(outcome: Outcome, stop: str) -> dict[str, Any]:
+def _ending(outcome: Outcome, stop: str, task: Task) -> dict[str, Any]:
     if receipt := outcome.receipt:
         return {
             "status": AttemptStatus.SUCCEEDED,
@@ -145,7 +148,8 @@ def _ending(outcome: Outcome, stop: str) -> dict[str, Any]:
         }
     if stop:
         status = _STATUS_AFTER_STOP.get(stop, AttemptStatus.FAILED)
-        return {"status": status, "error_class": stop, "message": f"{Stop(stop).label} Nothing was written."}
+        effect = _EXPORT_IN_DOUBT if is_export_task(task.name) else "Nothing was written."
+        return {"status": status, "error_class": stop, "message": f"{Stop(stop).label} {effect}"}
     return {
         "status": AttemptStatus.FAILED,
         "error_class": outcome.error_class,

@@ -46,7 +46,7 @@ def needs_of(version_id: UUID, asset_name: str) -> Needs:
     plan, asset = plan_of(version_id), graph_of(version_id).assets[asset_name]
     if asset.code:
         return Needs(asset.code.runtime, train=plan.train)  # DuckDB writes its rows, whatever the pin
-    if not asset.is_sql:
+    if asset.export or not asset.is_sql:
         return Needs(train=plan.train)
     try:
         engine = choose_engine(plan.format, asset.operation_class, plan.engine).engine

@@ -17,6 +17,7 @@ from pipelines.spec.parameters import InvalidValues, resolve_values
 from pipelines.spec.partitions import BadKey, partitions_of
 from pipelines.spec.plans import Parameter, PipelinePlan
 from pipelines.spec.suggestions import did_you_mean
+from pipelines.spec.transfer_plans import is_export_task
 from runs import admission
 from runs.graphs import Graph, graph_of
 from runs.models import Run, Task
@@ -42,6 +43,7 @@ class Start:
     run: Run  # with its version, values and partition
     trigger: Trigger
     done_by: Mapping[str, UUID] = field(default_factory=dict)  # tasks to skip, and the run that did each
+    rerun: Collection[str] = ()  # a repair's other tasks
 
 
 def require_startable(pipeline: Pipeline) -> None:
@@ -74,10 +76,13 @@ def checked_partition(plan: PipelinePlan, key: str, moment: datetime) -> str:
         raise InvalidArgument.of("partitionKey", str(error)) from None
 
 
-def check_assets(graph: Graph, names: Collection[str], *, field: str = "assets") -> None:
+def check_assets(
+    graph: Graph, names: Collection[str], *, field: str = "assets", or_exports: bool = False
+) -> None:
+    known = [name for name in graph.order if or_exports or not is_export_task(name)] if names else []
     for name in names:
-        if name not in graph.assets:
-            hint = did_you_mean(name, graph.assets) or f"It has {', '.join(graph.order[:10])}."
+        if name not in known:
+            hint = did_you_mean(name, known) or f"It has {', '.join(known[:10])}."
             raise InvalidArgument.of(field, f"The pipeline has no asset {name!r}. {hint}".rstrip())
 
 
@@ -103,7 +108,7 @@ def new_run(
         parameters=checked_values(pipeline.plan.parameters, parameters or {}),
         partition_key=checked_partition(pipeline.plan, partition_key, moment),
     )
-    (planes or KnownPlanes()).require(pipeline.version_id, graph.with_upstream(assets) if assets else None)
+    (planes or KnownPlanes()).require(pipeline.version_id, graph.tasks_for(assets) if assets else None)
     return run
 
 
@@ -133,7 +138,7 @@ def create_runs(starts: Sequence[Start], *, actor: Actor, now: datetime) -> None
 
 def _tasks_of(start: Start) -> list[Task]:
     graph = graph_of(start.run.version_id)
-    included = graph.with_upstream(start.run.assets or graph.assets)
+    included = {*start.rerun, *start.done_by} if start.rerun else graph.tasks_for(start.run.assets)
     return [
         Task(
             run=start.run,

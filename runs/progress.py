@@ -10,7 +10,7 @@ from django.utils import timezone
 from runs import admission, dispatch
 from runs.graphs import graph_of
 from runs.models import Attempt, Materialization, PartitionResult, Run, Task
-from runs.signals import run_finished
+from runs.signals import nothing_written, run_finished
 from runs.states import UNFINISHED_TASKS, WAITING, AttemptStatus, CancelClass, RunStatus, Stop, TaskStatus
 
 
@@ -18,10 +18,10 @@ def lock_run(run_id: UUID) -> Run:
     return Run.objects.select_for_update(no_key=True).get(pk=run_id)
 
 
-def end_task(run: Run, task: Task, status: TaskStatus, error_class: str = "", *, now: datetime) -> None:
+def end_task(
+    run: Run, task: Task, status: TaskStatus, error_class: str = "", *, is_flawed: bool = False, now: datetime
+) -> None:
     Task.objects.filter(pk=task.pk).update(status=status, error_class=error_class)
-    if status == TaskStatus.SUCCEEDED:
-        _record_write(run, task, now)
     graph = graph_of(run.version_id)
     pending = run.tasks.filter(status=TaskStatus.PENDING)
     if status != TaskStatus.SUCCEEDED:
@@ -86,7 +86,11 @@ def _finish(
     transaction.on_commit(lambda: run_finished.send(Run, run=run), robust=True)
 
 
-def _record_write(run: Run, task: Task, now: datetime) -> None:
+def record_write(run: Run, task: Task, commit_id: str, *, now: datetime) -> None:
+    """For a task that has succeeded. An export has no commit, nor has a task that found nothing new."""
+    if not commit_id:
+        nothing_written.send(Task, task=task)
+        return
     latest = Materialization.objects.filter(environment=run.environment_id, asset=task.name)
     if not latest.update(run=run, at=now, writes=F("writes") + 1):
         # Two partitions may both be the table's first write.

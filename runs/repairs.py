@@ -13,6 +13,7 @@ from console.accounts.actors import Actor
 from console.accounts.roles import Permission
 from console.errors import FailedPrecondition, InvalidArgument
 from pipelines.models import Pipeline
+from pipelines.spec.transfer_plans import export_task_of
 from runs import admission, planning, repair_warnings
 from runs.graphs import Graph, graph_of
 from runs.models import Run, Task
@@ -53,8 +54,8 @@ def preview_repair(
     _require_repairable(run, mode, tasks)
     repair = _blank_repair(run, version)
     graph = graph_of(repair.version_id)
-    in_run = graph.with_upstream(repair.assets or graph.assets)
-    planning.check_assets(graph, tasks, field="taskKeys")
+    in_run = graph.tasks_for(repair.assets)
+    planning.check_assets(graph, tasks, field="taskKeys", or_exports=True)
     if outside := sorted(set(tasks) - in_run):
         raise InvalidArgument.of("taskKeys", f"{outside[0]} was not part of {run}. Start a new run for it.")
 
@@ -68,11 +69,13 @@ def preview_repair(
         )
     if undone - rerun:
         # A failure that was not chosen is left out, since skipping it would show it as done.
-        repair.assets = sorted(in_run - graph.with_downstream(undone - rerun))
-        done = {name: doer for name, doer in done.items() if name in repair.assets}
+        kept = in_run - graph.with_downstream(undone - rerun)
+        repair.assets = sorted(kept.intersection(graph.tables))
+        done = {name: doer for name, doer in done.items() if name in kept}
     writers = _later_writers(run)
     overtaken = [name for name, doer in done.items() if writers.get(name, 0) > doer.number]
     rerun = _with_replaced_inputs(graph, rerun, overtaken)
+    rerun |= {export_task_of(name) for name in rerun} & set(done)
     KnownPlanes().require(repair.version_id, rerun)
     return Repair(
         repair,
@@ -107,7 +110,9 @@ def repair_run(
             detail={"repaired_run_id": str(run.pk)},
             scheduled_for=run.scheduled_for or run.created_at,
         )
-        planning.create_runs([planning.Start(repair.run, trigger, repair.done_by)], actor=actor, now=now)
+        planning.create_runs(
+            [planning.Start(repair.run, trigger, repair.done_by, repair.rerun)], actor=actor, now=now
+        )
         return repair.run.pk
 
     run_id, replayed = idempotency.once(
@@ -206,9 +211,11 @@ def _later_writers(run: Run) -> dict[str, int]:
 def _with_replaced_inputs(graph: Graph, rerun: set[str], overtaken: Collection[str]) -> set[str]:
     """A snapshot that another run has replaced holds that run's rows, so it must be made again to be read."""
     replaced = {name for name in overtaken if graph.assets[name].materialization == "snapshot"}
-    while needed := ({parent for name in rerun for parent in graph.parents[name]} & replaced) - rerun:
-        rerun = rerun | needed
-    return rerun
+    # Not for an export, which would otherwise put older rows back in order to deliver them.
+    tables = rerun.intersection(graph.tables)
+    while needed := ({parent for name in tables for parent in graph.parents[name]} & replaced) - tables:
+        tables |= needed
+    return rerun | tables
 
 
 def _to_rerun(graph: Graph, chosen: set[str], undone: set[str], in_run: set[str]) -> set[str]:

@@ -15,9 +15,13 @@ from django.utils import timezone
 from console.duties import DATABASE_TROUBLE, due_at
 from console.text import storable
 from pipelines.lakes import lake_of
-from pipelines.plane.orders import Outcome
+from pipelines.plane.orders import Lake, Outcome
+from pipelines.plane.volumes import find_volume
+from pipelines.sites import site_of
+from pipelines.spec.transfer_plans import is_export_task
 from runs import attempts
-from runs.models import Attempt, LogLine
+from runs.graphs import graph_of
+from runs.models import Attempt, LogLine, Task
 from runs.states import AttemptStatus, Stop
 
 logger = logging.getLogger(__name__)
@@ -28,10 +32,25 @@ def settle(attempt: Attempt, outcome: Outcome) -> Outcome:
     from pipelines.plane import lakehouse  # slow to import
 
     task = attempt.task
+    if is_export_task(task.name):
+        return outcome  # it leaves no marker, and may repeat
     lake = lake_of(task.run.environment)
     if receipt := lakehouse.settle(lake, task.name, str(task.pk), task.run.plan.format):
+        _archive_loaded_files(task, lake)
         return outcome.model_copy(update={"status": "succeeded", "receipt": receipt})
     return outcome
+
+
+def _archive_loaded_files(task: Task, lake: Lake) -> None:
+    """The write has landed, and nothing here may say otherwise."""
+    if load := graph_of(task.run.version_id).assets[task.name].load:
+        from pipelines.plane.loading.ledger import archive_loaded  # slow to import
+
+        try:
+            volume = find_volume(load.volume, task.run.plan.surroundings, site_of(task.run.environment), lake)
+            archive_loaded(volume, lake, task.name)
+        except Exception as error:
+            logger.warning("The files of %s are left for its next load to archive: %s", task.name, error)
 
 
 # Not from the lease's end, which only the database's clock may judge.

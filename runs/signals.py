@@ -8,3 +8,6 @@ run_finished = Signal()
 
 # Sent with `run`, inside the transaction that cancels it for waiting past its queueTimeout.
 run_expired = Signal()
+
+# Sent with `task`, inside the transaction that records its success, if it left its table as it was.
+nothing_written = Signal()

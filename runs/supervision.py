@@ -17,6 +17,7 @@ from pipelines.plane.runner import Runner
 from pipelines.sites import secrets_for, site_of
 from pipelines.spec.partitions import partitions_of
 from pipelines.spec.rules.surroundings import needed_by
+from pipelines.spec.transfer_plans import is_export_task
 from runs import attempts, rescue
 from runs.arrivals.queries import arrivals_of
 from runs.compute import compute_here
@@ -132,6 +133,7 @@ def order_for(attempt: Attempt) -> TaskOrder:
         site=site_of(run.environment),
         secrets=secrets_for(surroundings.connections.values(), asset.load.secret_refs if asset.load else ()),
         arrivals=arrivals_of(run) if asset.load else None,
+        is_export=is_export_task(attempt.task.name),
         first_run_id=str(run.root_id or ""),
     )
 

@@ -1,4 +1,4 @@
-"""PostgreSQL, Redis and an S3 server of a test's own, on free loopback ports."""
+"""PostgreSQL, MariaDB, Redis and an S3 server of a test's own, on free loopback ports."""
 
 import json
 import os
@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psycopg
+import pymysql
 import pytest
 import redis
 
@@ -144,6 +145,40 @@ class PostgreSQL(Service):
             # Without it, a crash would set the copy's sequences back to the original's.
             connection.execute("CHECKPOINT")
         return self.url(name)
+
+
+class MariaDB(Service):
+    def __init__(self):
+        self.program = find("mariadbd", "MariaDB", "/usr/sbin")
+        self.installer = find("mariadb-install-db", "MariaDB")
+
+    def _settings(self):
+        user = ["--user=root"] if os.geteuid() == 0 else []
+        small = ["--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0", "--debug-no-sync"]
+        return ["--no-defaults", f"--datadir={self.folder}/data", f"--tmpdir={self.folder}", *user, *small]
+
+    def set_up(self):
+        create = [self.installer, *self._settings(), "--auth-root-authentication-method=normal"]
+        subprocess.run([*create, "--skip-test-db", "--skip-name-resolve"], check=True, capture_output=True)
+
+    def command(self):
+        address = ["--bind-address=127.0.0.1", f"--port={self.port}", f"--socket={self.folder}/socket"]
+        return [self.program, *self._settings(), *address, "--skip-name-resolve"]
+
+    def connect(self, database=None):
+        return pymysql.connect(
+            host="127.0.0.1", port=self.port, user="root", database=database, autocommit=True
+        )
+
+    def answers(self):
+        with suppress(pymysql.OperationalError), self.connect():
+            return True
+
+    def new_database(self):
+        name = f"headrace_{uuid.uuid4().hex}"
+        with self.connect() as connection:
+            connection.query(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
+        return f"mysql://root@127.0.0.1:{self.port}/{name}"
 
 
 class Redis(Service):

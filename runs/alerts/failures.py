@@ -13,6 +13,7 @@ from runs.alerts import incidents
 from runs.alerts.causes import cause_of, some_of
 from runs.alerts.incidents import Ending, Finding
 from runs.alerts.models import Incident, Kind
+from runs.graphs import assets_by_task
 from runs.models import Attempt, CheckResult, PartitionResult, Run, Task
 from runs.states import RunStatus, TaskStatus
 from runs.withholding import is_under_a_policy
@@ -37,7 +38,7 @@ def _note_tasks(
 ) -> Task | None:
     """Returns the task whose error stands for the run's."""
     done = {task.name for task in tasks if task.status in _DONE}
-    declared = {asset.name for asset in run.pipeline.plan.assets}
+    declared = assets_by_task(run.pipeline.plan)
     failing = [incident for incident in still_open if incident.kind == Kind.RUN_FAILED]
     for incident in failing:
         _clear(incident, run, lambda name: name in done or name not in declared)

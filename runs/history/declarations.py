@@ -107,6 +107,7 @@ def _declaration(plan: PipelinePlan) -> dict[str, Any]:
     spec = json.loads(plan.spec_json)
     for asset in spec.get("assets", ()):
         asset.pop("sql", None)
+        (asset.get("extract") or {}).pop("query", None)
     tables = {
         table.name: {
             "columns": {each.name: each.type + ", required" * each.required for each in table.columns},

@@ -86,4 +86,6 @@ def print_as_json(runs: Run | list[Run], stream: OutputWrapper) -> None:
     from console.api.printing import as_json
     from runs.rpc.describing import run_in_full
 
-    stream.write(as_json(run_in_full(runs) if isinstance(runs, Run) else list(map(run_in_full, runs))))
+    stream.write(
+        as_json(run_in_full(runs, CLI) if isinstance(runs, Run) else [run_in_full(run, CLI) for run in runs])
+    )

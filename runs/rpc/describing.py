@@ -1,7 +1,7 @@
 """Runs as the API's messages. The states in `runs.states` have the same names as the API's."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -10,11 +10,14 @@ from django.db.models import F, Prefetch, Window, prefetch_related_objects
 from django.db.models.functions import RowNumber
 from protobuf import Oneof
 
+from console.accounts.actors import Actor
 from console.api import messages
 from console.api.fields import duration, timestamp
 from pipelines.spec.plans import AssetPlan
+from runs.arrivals.models import StorageRule
+from runs.arrivals.queries import rules_behind
 from runs.gates import Wait
-from runs.graphs import graph_of
+from runs.graphs import assets_by_task, graph_of
 from runs.models import Attempt, CheckResult, Run, Task
 from runs.spend.rates import price_of
 from runs.states import TriggerKind
@@ -30,8 +33,12 @@ _DETAILS: dict[str, Any] = {
 }
 
 
-def run_in_brief(run: Run) -> messages.Run:
-    """Without parameters or tasks."""
+def run_in_brief(run: Run, viewer: Actor | None = None) -> messages.Run:
+    """Without parameters or tasks. A storage event has its detail only for a viewer who may see its rule."""
+    return _in_brief(run, rules_behind([run], viewer) if viewer else {})
+
+
+def _in_brief(run: Run, rules: Mapping[UUID, StorageRule]) -> messages.Run:
     message = messages.Run(
         id=str(run.pk),
         number=run.number,
@@ -41,7 +48,7 @@ def run_in_brief(run: Run) -> messages.Run:
         status=messages.RunStatus[run.status.upper()],
         error_class=run.error_class if run.is_finished else "",
         cancel_class=run.cancel_class if run.is_finished else "",
-        trigger=_trigger(run),
+        trigger=_trigger(run, rules.get(run.pk)),
         partition_key=run.partition_key,
         root_run_id=str(run.root_id or ""),
         parent_run_id=str(run.parent_id or ""),
@@ -63,8 +70,8 @@ def run_in_brief(run: Run) -> messages.Run:
     return message
 
 
-def run_with_parameters(run: Run) -> messages.Run:
-    message = run_in_brief(run)
+def run_with_parameters(run: Run, viewer: Actor | None = None) -> messages.Run:
+    message = run_in_brief(run, viewer)
     message.parameter_values_cleared_at = timestamp(run.parameters_cleared_at)
     message.parameters = [
         messages.RunParameter(
@@ -78,8 +85,8 @@ def run_with_parameters(run: Run) -> messages.Run:
     return message
 
 
-def run_in_full(run: Run) -> messages.Run:
-    message = run_with_parameters(run)
+def run_in_full(run: Run, viewer: Actor | None = None) -> messages.Run:
+    message = run_with_parameters(run, viewer)
     assets = graph_of(run.version_id).assets
     attempts = Attempt.objects.order_by("number")
     if any(asset.checks for asset in assets.values()):
@@ -92,14 +99,17 @@ def run_in_full(run: Run) -> messages.Run:
     return message
 
 
-def listed_runs(runs: Sequence[Run], *, with_tasks: bool = False) -> list[messages.Run]:
+def listed_runs(
+    runs: Sequence[Run], viewer: Actor | None = None, *, with_tasks: bool = False
+) -> list[messages.Run]:
     """In the same number of queries, however many runs and revisions there are."""
     prefetch_related_objects(runs, "project", "environment", "pipeline", "version")
-    listed = [run_in_brief(run) for run in runs]
+    rules = rules_behind(runs, viewer) if viewer else {}
+    listed = [_in_brief(run, rules) for run in runs]
     if with_tasks:
         tasks = _first_tasks(runs)
         for run, message in zip(runs, listed, strict=True):
-            assets = {asset.name: asset for asset in run.version.plan.assets}
+            assets = assets_by_task(run.version.plan)
             message.tasks = [_task(task, assets[task.name]) for task in tasks[run.pk]]
     return listed
 
@@ -113,14 +123,26 @@ def _first_tasks(runs: Sequence[Run]) -> dict[UUID, list[Task]]:
     return by_run
 
 
-def _trigger(run: Run) -> messages.Trigger:
+def _trigger(run: Run, rule: StorageRule | None) -> messages.Trigger:
     trigger = messages.Trigger(kind=messages.TriggerKind[run.trigger_kind.upper()], principal=run.principal)
     if message_type := _DETAILS.get(run.trigger_kind):
         is_tick = run.trigger_kind == TriggerKind.SCHEDULE
         fields = {"scheduled_for": timestamp(run.scheduled_for)} if is_tick else run.trigger.get("detail", {})
         case: Any = run.trigger_kind  # each case of the oneof is named after its kind
         trigger.detail = Oneof(case, message_type(**fields))
+    elif rule:
+        trigger.detail = Oneof("storage_event", _storage_event(run, rule))
     return trigger
+
+
+def _storage_event(run: Run, rule: StorageRule) -> messages.StorageEventTrigger:
+    fields = dict(run.trigger["detail"])
+    for end in ("first_arrival", "last_arrival"):
+        fields[end] = timestamp(datetime.fromisoformat(fields[end]))
+    name = f"projects/{run.project.slug}/environments/{run.environment.name}/storagerules/{rule.name}"
+    return messages.StorageEventTrigger(
+        rule=name, rule_name=rule.name, batch=f"{name}/batches/{fields['batch_id']}", **fields
+    )
 
 
 def _hold(wait: Wait) -> messages.RunHold:

@@ -49,7 +49,7 @@ def start_run(request: messages.StartRunRequest, *, actor: Actor, now: datetime)
 
 def get_run(request: messages.GetRunRequest, *, actor: Actor, now: datetime) -> messages.GetRunResponse:
     run = named_run(request.project, request.run_id, Permission.READ, actor)
-    message, discretion = run_in_full(run), Discretion(actor)
+    message, discretion = run_in_full(run, actor), Discretion(actor)
     for task in message.tasks:
         is_telling = any(attempt.error_message or attempt.checks for attempt in task.attempts)
         for attempt in task.attempts if is_telling and discretion.withholds(run, task.name) else ():
@@ -68,7 +68,7 @@ def cancel_run(
         run, reason=request.reason, idempotency_key=request.idempotency_key, actor=actor, now=now
     )
     # No parameters: a service principal may be allowed to cancel a run that it may not read.
-    return messages.CancelRunResponse(run=run_in_brief(run))
+    return messages.CancelRunResponse(run=run_in_brief(run, actor))
 
 
 def clear_run_parameter_values(
@@ -76,4 +76,4 @@ def clear_run_parameter_values(
 ) -> messages.ClearRunParameterValuesResponse:
     run = named_run(request.project, request.run_id, Permission.RUN, actor)
     run = actions.clear_parameter_values(run, actor=actor, now=now)
-    return messages.ClearRunParameterValuesResponse(run=run_with_parameters(run))
+    return messages.ClearRunParameterValuesResponse(run=run_with_parameters(run, actor))

@@ -4,8 +4,8 @@ from django.dispatch import receiver
 
 from console.projects.models import Environment
 from pipelines.signals import revision_applied
-from runs.models import Run
-from runs.signals import run_expired, runs_created
+from runs.models import Run, Task
+from runs.signals import nothing_written, run_expired, runs_created
 from runs.triggers import watching
 
 
@@ -19,6 +19,11 @@ def note_what_runs_read_and_write(runs: list[Run], **kwargs: Any) -> None:
     for run in runs:
         watching.strike_off_writes(run)
     watching.expect_writes(runs)
+
+
+@receiver(nothing_written)
+def start_nothing_downstream(task: Task, **kwargs: Any) -> None:
+    watching.forget_expected_write(task)
 
 
 @receiver(run_expired)

@@ -79,6 +79,10 @@ def expect_writes(runs: Sequence[Run]) -> None:
         )
 
 
+def forget_expected_write(task: Task) -> None:
+    PendingWrite.objects.filter(task=task).delete()
+
+
 def strike_off_writes(run: Run) -> None:
     """A new run will read what has landed. How it ends makes no difference, or a failure would loop."""
     automation = run.plan.automation

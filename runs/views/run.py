@@ -1,6 +1,7 @@
 from typing import Any
 from uuid import UUID
 
+import yaml
 from django.conf import settings
 from django.contrib import messages
 from django.core.paginator import Paginator
@@ -13,7 +14,8 @@ from console.errors import NotFound
 from console.pages import PageRequest, render_page
 from pipelines.disclosure import why_withheld
 from pipelines.highlighting import highlighted_lines
-from pipelines.spec.bodies import body_of
+from pipelines.spec.bodies import Body, body_of
+from pipelines.spec.plans import AssetPlan
 from runs import actions
 from runs.graphs import graph_of
 from runs.models import Run
@@ -70,7 +72,7 @@ def _task_panel(request: PageRequest, run: Run, row: Row) -> dict[str, Any]:
     asked_for = (attempt for attempt in row.attempts if str(attempt.number) == request.GET.get("attempt"))
     attempt = next(asked_for, row.last_attempt)
     log = list(attempt.log.order_by("-pk")[: _NEWEST_LOG_LINES + 1]) if attempt else []
-    body = body_of(asset)
+    body = _body_of(asset)
     withheld = why_withheld(body.text, request.actor, run.project, is_script=bool(asset.code))
     checks = list(attempt.check_results.all()) if attempt and asset.checks else []
     kept = settings.LOGS_KEPT
@@ -91,10 +93,19 @@ def _task_panel(request: PageRequest, run: Run, row: Row) -> dict[str, Any]:
     }
 
 
+def _body_of(asset: AssetPlan) -> Body:
+    if asset.export:
+        declared = yaml.safe_dump(
+            asset.export.model_dump(exclude_defaults=True), sort_keys=False, allow_unicode=True
+        )
+        return Body("Export", "yaml", "", declared)
+    return body_of(asset)
+
+
 def _failure(request: PageRequest, run: Run, row: Row) -> dict[str, Any]:
     """The engine's message, and the lines around the one that it blames."""
     asset, attempt = graph_of(run.version_id).assets[row.task.name], row.last_attempt
-    body, excerpt = body_of(asset), []
+    body, excerpt = _body_of(asset), []
     if attempt and attempt.sql_line and not why_withheld(body.text, request.actor, run.project):
         lines = list(enumerate(highlighted_lines(body.text, body.extension), start=1))
         excerpt = lines[max(attempt.sql_line - 2, 0) : attempt.sql_line + 1]

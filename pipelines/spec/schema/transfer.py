@@ -2,22 +2,26 @@
 
 from typing import Annotated
 
-from pipelines.spec.schema.load import FILE_FORMATS
-from pipelines.spec.schema.scalars import ResourceName, VolumeName, one_of
+from pipelines.spec.schema.scalars import ResourceName, VolumeName, one_of, parsed_by
 from pipelines.spec.schema.shape import Shape
+from pipelines.spec.source_sql import levels_of
+
+EXPORT_FORMATS = ("csv", "json", "jsonl", "parquet", "xlsx")
+
+DatabaseTable = Annotated[str, parsed_by(levels_of, "name-invalid", "a table's name", keep_text=True)]
 
 
 class Extract(Shape):
     REQUIRED = ("connection",)
 
     connection: ResourceName = ""
-    table: str = ""
+    table: DatabaseTable = ""
     query: str = ""
     cursor: str = ""
 
 
 class Export(Shape):
     volume: VolumeName = ""
-    format: Annotated[str, one_of(FILE_FORMATS)] = ""
+    format: Annotated[str, one_of(EXPORT_FORMATS)] = ""
     connection: ResourceName = ""
-    table: str = ""
+    table: DatabaseTable = ""

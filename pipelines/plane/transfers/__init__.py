@@ -1,0 +1,1 @@
+"""Extracts from databases, and exports to them and to volumes."""
