@@ -155,6 +155,7 @@ SCHEDULER_LOOPS: dict[str, dict[str, float]] = {
     },
     "ticks": {"runs.schedules.ticking.fire_due_ticks": 0.5},
     "triggers": {"runs.triggers.automation.start_eager_runs": 1, "runs.backfills.feeding.feed_backfills": 2},
+    "arrivals": {"runs.arrivals.watching.watch_volumes": 1},
     "plans": {"runs.schedules.ticking.read_plans_ahead": 5},
     "rescue": {"runs.rescue.rescue_lost_attempts": 1},
     "alerts": {
@@ -171,5 +172,6 @@ SCHEDULER_LOOPS: dict[str, dict[str, float]] = {
         "runs.sweeps.clear_old_parameter_values": 3600,
         "runs.backfills.retention.clear_old_backfills": 3600,
         "runs.triggers.retention.forget_old_deliveries": 3600,
+        "runs.arrivals.retention.forget_old_batches": 3600,
     },
 }

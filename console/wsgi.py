@@ -1,7 +1,9 @@
 """Serving the console over HTTP."""
 
+import copy
 import errno
 import gc
+import re
 import socket
 from typing import Any
 
@@ -9,6 +11,7 @@ from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from django.urls import get_resolver
 from waitress.channel import HTTPChannel
+from waitress.parser import HTTPRequestParser
 from waitress.server import create_server
 from waitress.task import ErrorTask
 
@@ -16,6 +19,7 @@ from console.api import API_PREFIX, calls
 from console.api.errors import error_response
 from console.errors import FailedPrecondition, ResourceExhausted
 
+_UPLOAD = re.compile(r"/projects/[^/]+/[^/]+/volumes/[^/]+/upload/")
 _THREADS = 16
 _MAX_BODY_BYTES = 16 * 1024 * 1024
 
@@ -70,5 +74,16 @@ class _ErrorTask(ErrorTask):
         return self.write(response.content)
 
 
+class _Parser(HTTPRequestParser):
+    """Only an upload may be large. Waitress spools it to disk."""
+
+    def parse_header(self, header_plus: bytes) -> None:
+        super().parse_header(header_plus)
+        if _UPLOAD.fullmatch(self.path):
+            self.adj = copy.copy(self.adj)
+            self.adj.max_request_body_size = settings.LARGEST_UPLOAD_BYTES + _MAX_BODY_BYTES
+
+
 class _Channel(HTTPChannel):
     error_task_class = _ErrorTask
+    parser_class = _Parser

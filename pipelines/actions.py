@@ -31,7 +31,7 @@ def follow_folder(folder: Path, *, actor: Actor) -> Environment:
     """The environment that follows this folder, added if there is none."""
     known = Environment.objects.select_related("project").filter(source=str(folder), branch="").first()
     return known or follow(
-        _slug_of(folder.name), FOLDER_ENVIRONMENT, source=str(folder), branch="", actor=actor
+        slug_of(folder.name), FOLDER_ENVIRONMENT, source=str(folder), branch="", actor=actor
     )
 
 
@@ -50,7 +50,7 @@ def add_project(
     if is_git:
         branch = branch or clones.default_branch(source)
         clones.branch_commit(source, branch)
-    slug = slug or _slug_of(source.rstrip("/").replace(":", "/").rpartition("/")[2].removesuffix(".git"))
+    slug = slug or slug_of(source.rstrip("/").replace(":", "/").rpartition("/")[2].removesuffix(".git"))
     name = name or (GIT_ENVIRONMENT if is_git else FOLDER_ENVIRONMENT)
     return follow(slug, name, source=source, branch=branch, replace=replace, actor=actor)
 
@@ -133,7 +133,7 @@ def _record_error(state: SyncState, error: str) -> None:
         state.save(update_fields=["error"])
 
 
-def _slug_of(name: str) -> str:
+def slug_of(name: str) -> str:
     if slug := slugify(name.replace(".", "-"))[:63]:
         return slug
     raise InvalidArgument(

@@ -12,6 +12,7 @@ _DECLARATIONS = [
     *(f"/{folder}/**/*.yaml" for folder in PROJECT_FOLDERS if folder != "pipelines"),
     "/pipelines/*/pipeline.yaml",
     "/pipelines/*/tests/*.yaml",
+    "/pipelines/*/flows/*.yaml",
 ]
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from hashlib import sha256
 
 from django.db import transaction
+from django.db.models import OuterRef, Subquery
 
 from console.accounts.actors import Actor
 from console.audit.actions import record
@@ -61,7 +62,7 @@ def apply_commit(state: SyncState, head: Head, tree: Tree, *, actor: Actor, now:
             state.applied = revision
             _declare_pipelines(revision, plan, now)
             tables.declare_tables(environment, plan, now=now)
-            revision_applied.send(Revision, environment=environment, now=now)
+            revision_applied.send(Revision, environment=environment, plan=plan, now=now)
         state.save()
         action = "revision.apply" if plan else "revision.refuse"
         record(actor, action, environment.project, str(environment), commit=head.commit)
@@ -87,25 +88,30 @@ def _store_data_files(environment: Environment, plan: ProjectPlan, tree: Tree) -
 
 
 def _declare_pipelines(revision: Revision, plan: ProjectPlan, now: datetime) -> None:
+    """In a few statements however many there are, because no run can start until the transaction ends."""
     pipelines = revision.environment.pipelines
-    known = {pipeline.name: pipeline for pipeline in pipelines.select_related("version")}
-    for pipeline_plan in plan.pipelines:
-        pipeline = known.get(pipeline_plan.name) or pipelines.create(name=pipeline_plan.name)
-        if pipeline.version is None or pipeline.version.plan != pipeline_plan:
-            _add_version(pipeline, pipeline_plan, revision)
     names = [pipeline_plan.name for pipeline_plan in plan.pipelines]
+    known = {pipeline.name: pipeline for pipeline in pipelines.select_related("version")}
+    added = (Pipeline(environment=revision.environment, name=name) for name in names if name not in known)
+    known |= {pipeline.name: pipeline for pipeline in Pipeline.objects.bulk_create(added)}
+    versions = PipelineVersion.objects.bulk_create(
+        _next_version(known[each.name], each, revision)
+        for each in plan.pipelines
+        if (version := known[each.name].version) is None or version.plan != each
+    )
+    new_version = PipelineVersion.objects.filter(pipeline=OuterRef("pk"), revision=revision).values("pk")
+    pipelines.filter(pk__in=[each.pipeline_id for each in versions]).update(version=Subquery(new_version))
     pipelines.filter(name__in=names).update(commit=revision.commit, removed_at=None)
     pipelines.filter(removed_at=None).exclude(name__in=names).update(removed_at=now)
 
 
-def _add_version(pipeline: Pipeline, plan: PipelinePlan, revision: Revision) -> None:
+def _next_version(pipeline: Pipeline, plan: PipelinePlan, revision: Revision) -> PipelineVersion:
     previous = pipeline.version
     same_files = previous is not None and previous.plan.listing.digest == plan.listing.digest
-    pipeline.version = PipelineVersion.objects.create(
+    return PipelineVersion(
         pipeline=pipeline,
         generation=previous.generation + 1 if previous else 1,
         revision=revision,
         files_commit=previous.files_commit if previous and same_files else revision.commit,
         plan_json=plan.model_dump_json(),
     )
-    pipeline.save(update_fields=["version"])

@@ -126,8 +126,8 @@ class Run(models.Model):
 
     @property
     def is_whole(self) -> bool:
-        """Whether it has a task for every asset."""
-        return self.task_count == len(self.plan.assets)
+        """Whether it has a task for every asset and every export."""
+        return self.task_count == sum(2 if asset.export else 1 for asset in self.plan.assets)
 
     @property
     def can_be_cancelled(self) -> bool:

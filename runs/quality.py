@@ -7,11 +7,11 @@ from runs.states import AttemptStatus
 from runs.timelines import Row, Timeline
 
 
-def record_checks(attempt: Attempt, outcome: Outcome) -> None:
+def record_checks(attempt: Attempt, outcome: Outcome) -> list[CheckResult]:
     # A rescuer has only the commit's marker, which keeps the figures and no samples.
     findings = outcome.receipt.findings if outcome.receipt else None
     checks = outcome.checks or (findings.checks if findings else ())
-    CheckResult.objects.bulk_create(
+    return CheckResult.objects.bulk_create(
         CheckResult(
             **check.model_dump(exclude={"sample_rows"}),
             attempt=attempt,

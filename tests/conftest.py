@@ -48,6 +48,12 @@ def postgresql():
 
 
 @pytest.fixture(scope="session")
+def mariadb():
+    with services.or_skip(services.MariaDB) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def s3():
     with services.or_skip(services.S3) as server:
         yield server

@@ -19,6 +19,7 @@ from pipelines.spec.routing import NoRoute, Route, Size, choose_engine
 _PYTHON = Route(
     "duckdb", "python-step", "Rule python-step: the script runs by itself, and duckdb writes its rows."
 )
+_EXPORT = Route("duckdb", "export", "Rule export: duckdb reads the table, to deliver it.")
 _INTAKE = Route("duckdb", "intake", "Rule intake: duckdb reads the source and writes its rows.")
 
 
@@ -51,8 +52,11 @@ class Router:
         self._engines = engines
         self._stop = stop
         self._usage = usage
-        self._is_settled = not order.asset.is_sql
-        self.route = self._choose() if order.asset.is_sql else _PYTHON if order.asset.code else _INTAKE
+        self._is_settled = order.is_export or not order.asset.is_sql
+        if order.is_export:
+            self.route = _EXPORT
+        else:
+            self.route = self._choose() if order.asset.is_sql else _PYTHON if order.asset.code else _INTAKE
 
     @contextmanager
     def open(self, request: Request) -> Iterator[Query]:

@@ -108,6 +108,8 @@ class Writer:
         if not lease.held:
             raise TaskFailed("lease_lost", "This attempt no longer holds its task, so it wrote nothing.")
         removed, intake = change.removed, self._bench.intake
+        # What a source gave is gone once SQL has replaced the table.
+        forgotten: dict[str, str] | None = {} if result.replaces_all and table.bookmarks else None
         write = Write(
             self._order.task_id,
             self._order.run_id,
@@ -116,7 +118,7 @@ class Writer:
             replaces=result.replaces_all or result.is_retyped or bool(removed and not removed.is_plain),
             removed_urls=frozenset(removed.file_urls if removed else ()),
             findings=result.findings,
-            bookmarks=intake.bookmarks if intake else None,
+            bookmarks=intake.bookmarks if intake else forgotten,
             load=intake.load if intake else None,
         )
         # From here the files are deleted only if the commit is known to have failed.

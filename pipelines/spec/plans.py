@@ -119,6 +119,11 @@ class AssetPlan(Frozen):
         return not (self.code or self.load or self.extract)
 
     @property
+    def repeats_rows(self) -> bool:
+        """Whether running it again adds its rows again. A load and a cursor remember what they have read."""
+        return self.materialization == "append" and not (self.load or (self.extract and self.extract.cursor))
+
+    @property
     def connections(self) -> tuple[str, ...]:
         named = (transfer.connection for transfer in (self.extract, self.export) if transfer)
         return (*(self.code.connections if self.code else ()), *filter(None, named))
@@ -257,7 +262,7 @@ class PipelinePlan(Frozen):
     @property
     def appends(self) -> list[str]:
         """The assets that add their rows again whenever they run."""
-        return [asset.name for asset in self.assets if asset.materialization == "append"]
+        return [asset.name for asset in self.assets if asset.repeats_rows]
 
 
 class ConsumerPlan(Frozen):

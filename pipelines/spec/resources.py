@@ -6,6 +6,7 @@ from pipelines.spec.layout import Declaration
 from pipelines.spec.schema.case import Case
 from pipelines.spec.schema.catalog import Layer, Table
 from pipelines.spec.schema.common import API_VERSION, Resource
+from pipelines.spec.schema.flow import Flow
 from pipelines.spec.schema.pipeline import Pipeline
 from pipelines.spec.schema.surroundings import Connection, Environment, StorageRule, Volume
 from pipelines.spec.unsupported import refuse_unsupported
@@ -16,7 +17,7 @@ KINDS: dict[str, type[Resource]] = {
     kind.__name__: kind for kind in (Pipeline, Table, Layer, Volume, Connection, StorageRule, Environment)
 }
 # A test case is read like those, but is no part of the plan.
-SHAPES: dict[str, type[Resource]] = {**KINDS, "Case": Case}
+SHAPES: dict[str, type[Resource]] = {**KINDS, "Case": Case, "Flow": Flow}
 
 
 def read_resource(declaration: Declaration, content: bytes, report: Report) -> Resource | None:

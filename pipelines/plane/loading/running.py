@@ -6,6 +6,7 @@ follow from that: whatever dies, the next attempt archives what has landed and r
 
 import hashlib
 import tempfile
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -28,6 +29,7 @@ from pipelines.plane.loading.tolerance import TooManyRejected, refuse_past_limit
 from pipelines.plane.orders import LoadRecord, Receipt
 from pipelines.plane.records.contract import Conversion, Converted, FileRefused, LocalFile
 from pipelines.plane.records.converting import convert
+from pipelines.plane.records.unpacking import open_unpacked
 from pipelines.plane.shaping import Shaper
 from pipelines.plane.volumes import open_volume
 from pipelines.plane.writing import Supervisor, Writer, keep_up
@@ -46,6 +48,7 @@ _FAULTS_OF_THE_DATA = {
     "unknown_column",
 }
 _FILES_LOGGED = 50
+_EMPTY = "The file is empty. Deliver it again, or with just its header if it has no records."
 
 
 def run_load(bench: Bench, supervisor: Supervisor) -> Receipt:
@@ -104,8 +107,7 @@ class _Load:
         self._require_unchanged(files)
         table, lake = self._ledger.table, self._order.lake
         if new and not converted.sql and (table.layout is None or self._asset.materialization == "snapshot"):
-            message = "The file is empty. Deliver it again, or with just its header if it has no records."
-            raise FileRefused(self._copies[new[0].file], message)
+            raise FileRefused(self._copies[new[0].file], _EMPTY)
         record = recording.stage(self._bench, deliveries, converted.rejects, self._ledger.generation)
         self._describe(deliveries, converted)
         if not new:
@@ -138,11 +140,15 @@ class _Load:
             self._volume.fetch(file.path, local.path)
         except FileNotFoundError:
             raise Overtaken from None  # another load of this table has finished with it
-        digest = hashlib.sha256()
-        with local.path.open("rb") as content:
+        digest, is_blank = hashlib.sha256(), True
+        with open_unpacked(local) as content:
             while chunk := content.read(4 << 20):
                 self._supervisor.stop.check()
                 digest.update(chunk)
+                is_blank = is_blank and not chunk.removeprefix(BOM_UTF8).strip()
+        # More likely a transfer that failed than a wish to empty the table.
+        if is_blank and self._asset.materialization == "snapshot":
+            raise FileRefused(local, _EMPTY)
         self._bench.usage.bytes_scanned += file.entry.size_bytes
         return digest.hexdigest()
 

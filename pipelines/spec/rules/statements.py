@@ -53,7 +53,7 @@ def check_sql(asset: Asset, pipeline: PipelineScope) -> AssetSql:
         message = "sql holds a statement, and this reads as a file's path."
         pipeline.report.error(asset.at("sql"), "sql-is-a-path", message, f"Write sqlFile: {written.strip()}.")
         return AssetSql()
-    _check_comments(written, pipeline)
+    check_comments(written, pipeline)
     return _check_statement(str(written), lambda part: written.place_of(part.position), asset, pipeline)
 
 
@@ -69,7 +69,7 @@ def check_path(asset: Asset, key: str, written: str, pipeline: PipelineScope) ->
     return ""
 
 
-def _check_comments(sql: Text, pipeline: PipelineScope) -> None:
+def check_comments(sql: Text, pipeline: PipelineScope) -> None:
     """Outside a | block YAML joins lines, so a -- comment would silently swallow the WHERE below it."""
     if sql.style == "|":
         return

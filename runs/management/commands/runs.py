@@ -77,7 +77,7 @@ class Command(HeadraceCommand):
         matching = owner.runs.filter(status__in=options["status"]) if options["status"] else owner.runs.all()
         runs = list(matching.select_related("pipeline").order_by("-created_at", "-id")[: options["limit"]])
         if options["json"]:
-            self.stdout.write(as_json(listed_runs(runs)))
+            self.stdout.write(as_json(listed_runs(runs, CLI)))
             return
         rows = [
             (
@@ -98,7 +98,7 @@ class Command(HeadraceCommand):
     def show(self, options: Mapping[str, Any]) -> None:
         run = _named_run(options)
         if options["json"]:
-            self.stdout.write(as_json(run_in_full(run)))
+            self.stdout.write(as_json(run_in_full(run, CLI)))
         else:
             Report(run, Console()).recount()
 
@@ -118,7 +118,7 @@ class Command(HeadraceCommand):
         )
         status = run.get_status_display().lower()
         if options["json"]:
-            self.stdout.write(as_json(run_in_full(run)))
+            self.stdout.write(as_json(run_in_full(run, CLI)))
         else:
             self.stdout.write(f"{run} is {status}." if stopped else f"{run} was left as it is: {status}.")
 
