@@ -1,0 +1,69 @@
+"""One sheet of an Excel workbook. A record's line is its row."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+from openpyxl.utils import get_column_letter
+
+from pipelines.plane.records.readers.contract import Reading, Record, Records, Unparsed
+from pipelines.plane.records.readers.headers import ROWS_SEARCHED, Header, find_header, key_of
+from pipelines.plane.records.readers.spooling import spool
+from pipelines.plane.records.readers.workbooks import Sheet, Unusable, Workbook, open_workbook
+
+_Row = tuple[int, list[object]]
+
+
+def read(reading: Reading) -> Records:
+    skip = reading.load.options.skip or 0
+    with open_workbook(reading) as workbook:
+        sheet = _choose_sheet(reading, workbook)
+        rows = (row for row in workbook.rows(sheet) if row[0] > skip)
+        first = list(islice(rows, ROWS_SEARCHED))
+        header = _header_of(reading, first, skip)
+        below = chain((row for row in first if row[0] > skip + header.rows), rows)
+        return spool(reading, _records(reading, header.names, below), header.names, notes=header.notes)
+
+
+def _choose_sheet(reading: Reading, workbook: Workbook) -> Sheet:
+    if (wanted := reading.load.options.sheet) is not None:
+        sheets = workbook.sheets
+        for sheet in sheets:
+            if sheet.name.strip().casefold() == wanted.strip().casefold():
+                return sheet
+        problem = f"It has no sheet '{wanted}'"
+    else:
+        filled = [sheet for sheet in workbook.sheets if next(workbook.rows(sheet), None)]
+        sheets = [sheet for sheet in filled if sheet.is_visible] or filled or workbook.sheets[:1]
+        if len(sheets) == 1:
+            return sheets[0]
+        problem = "More than one of its sheets holds data"
+    names = ", ".join(f"'{sheet.name}'" for sheet in sheets)
+    raise reading.refusal(f"{problem}. Set options.sheet to one of {names}.")
+
+
+def _header_of(reading: Reading, first: list[_Row], skip: int) -> Header:
+    width = max((len(cells) for _, cells in first), default=0)
+    by_number = {number: [*map(_shown, cells), *[None] * (width - len(cells))] for number, cells in first}
+    numbers = range(skip + 1, max(by_number, default=0) + 1)
+    return find_header(reading, [by_number.get(number, ()) for number in numbers])
+
+
+def _records(reading: Reading, names: Sequence[str], rows: Iterable[_Row]) -> Iterator[Record | Unparsed]:
+    expected = set(map(key_of, reading.expected))
+    # An error in a column that the table does not take costs no record.
+    unused = {column for column, name in enumerate(names) if expected and key_of(name) not in expected}
+    for number, cells in rows:
+        for column, cell in enumerate(cells):
+            if not isinstance(cell, Unusable):
+                continue
+            if column not in unused and cell.shown not in reading.load.options.null_values:
+                reason = f"The cell {get_column_letter(column + 1)}{number} {cell.problem}."
+                yield Unparsed(number, reason, "\t".join(map(_shown, cells)))
+                break
+            cells[column] = None
+        else:
+            yield Record(number, cells)
+
+
+def _shown(cell: object) -> str:
+    return cell.shown if isinstance(cell, Unusable) else "" if cell is None else str(cell)
