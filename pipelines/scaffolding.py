@@ -47,6 +47,23 @@ class NewResource:
             return f"pipelines/{self.name}/{PIPELINE_FILE}"
         return f"{self.kind.lower()}s/{self.name.replace('.', '/')}.yaml"
 
+    @property
+    def text(self) -> str:
+        document = {
+            "apiVersion": API_VERSION,
+            "kind": self.kind,
+            "metadata": {"name": self.name.rpartition(".")[2]},
+            **({"spec": dict(self.spec)} if self.spec else {}),
+        }
+        return yaml.dump(
+            document,
+            Dumper=_Dumper,
+            sort_keys=False,
+            allow_unicode=True,
+            default_flow_style=None,
+            width=sys.maxsize,
+        )
+
 
 @dataclass(frozen=True)
 class Scaffold:
@@ -127,12 +144,16 @@ def level_from(text: str, fallback: str = "table") -> str:
     return name[:_LONGEST_LEVEL].rstrip("_")
 
 
+def check_table_name(name: str) -> None:
+    if not is_table_name(name):
+        remedy = f"Write layer.table or layer.schema.table, each level {LEVEL_RULE}."
+        raise InvalidArgument(f"'{name}' is not a table's name. {remedy}")
+
+
 def _check_names(pipeline: str, assets: Sequence[NewAsset], resources: Sequence[NewResource]) -> None:
     """Before a name becomes a path."""
     for asset in assets:
-        if not is_table_name(asset.table):
-            remedy = f"Write layer.table or layer.schema.table, each level {LEVEL_RULE}."
-            raise InvalidArgument(f"'{asset.table}' is not a table's name. {remedy}")
+        check_table_name(asset.table)
     for level in (pipeline, *(level for resource in resources for level in resource.name.split("."))):
         if not LEVEL.fullmatch(level):
             raise InvalidArgument(f"'{level}' is not a valid name. Use {LEVEL_RULE}.")
@@ -149,24 +170,7 @@ def _table_of(asset: NewAsset) -> NewResource:
 
 
 def _texts_of(resources: Iterable[NewResource]) -> dict[str, str]:
-    return {resource.path: _text_of(resource) for resource in resources}
-
-
-def _text_of(resource: NewResource) -> str:
-    document = {
-        "apiVersion": API_VERSION,
-        "kind": resource.kind,
-        "metadata": {"name": resource.name.rpartition(".")[2]},
-        **({"spec": dict(resource.spec)} if resource.spec else {}),
-    }
-    return yaml.dump(
-        document,
-        Dumper=_Dumper,
-        sort_keys=False,
-        allow_unicode=True,
-        default_flow_style=None,
-        width=sys.maxsize,
-    )
+    return {resource.path: resource.text for resource in resources}
 
 
 class _Dumper(yaml.SafeDumper):

@@ -73,7 +73,7 @@ def test_one_name_in_two_namespaces_is_two_fields():
 
 
 def test_a_files_only_record_is_not_mistaken_for_its_list():
-    content = "<orders><order><id>1</id><total>3</total><line><id>a</id></line><line><id>b</id></line></order></orders>"
+    content = "<a><order><id>1</id><total>3</total><line><id>a</id></line><line><id>b</id></line></order></a>"
     assert loaded(content).rows == [("1", Decimal(3))]
     with pytest.raises(FileRefused, match="such as: order, line"):
         loaded(content, None)

@@ -61,8 +61,8 @@ class Parsing:
 
     def _refuse_entity(self, *_: object) -> NoReturn:
         raise self._reading.refusal(
-            f"Line {self.parser.CurrentLineNumber} declares or uses an entity, and entities are not expanded. "
-            "Write out its text, and remove the DOCTYPE."
+            f"Line {self.parser.CurrentLineNumber} declares or uses an entity, and entities are not "
+            "expanded. Write out its text, and remove the DOCTYPE."
         )
 
     def _watch_attributes(self) -> int:
