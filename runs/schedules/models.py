@@ -24,9 +24,7 @@ class Schedule(models.Model):
     next_fire_at = models.DateTimeField(null=True)  # the oldest fire not yet decided; None while paused
     due_at = models.DateTimeField(null=True, db_index=True)  # when the scheduler looks at it next
     last_fire_at = models.DateTimeField(null=True)  # the newest fire decided
-    idle_reason = models.TextField(
-        blank=True, default="", db_default=""
-    )  # why that fire started no run, if it did not
+    idle_reason = models.TextField(blank=True, default="", db_default="")  # why that fire started no run
     ticks_since_pruning = models.PositiveIntegerField(default=0)
 
     def __str__(self) -> str:

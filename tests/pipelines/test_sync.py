@@ -1,6 +1,9 @@
+import re
 import shutil
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from dulwich import porcelain
 
@@ -71,6 +74,17 @@ def test_only_a_pipeline_that_changed_gets_a_new_generation(shop):
     shop.pipeline("same", asset("gold.same")).pipeline("edited", asset("gold.edited")).apply()
     shop.pipeline("edited", asset("gold.edited", "SELECT 2 AS n")).apply()
     assert (shop.get("same").version.generation, shop.get("edited").version.generation) == (1, 2)
+
+
+@pytest.mark.parametrize("size", [1, 12])
+def test_pipelines_and_their_schedules_are_stored_in_the_same_statements_at_any_size(shop, size):
+    for count in range(size):
+        shop.pipeline(f"p{count}", asset(f"gold.t{count}"), schedule={"cron": "@daily"})
+    with CaptureQueriesContext(connection) as queries:
+        shop.apply()
+    stored = re.compile(r'INSERT INTO "(pipelines_pipeline|schedules_)')
+    assert sum(bool(stored.match(query["sql"])) for query in queries) == 3
+    assert shop.get(f"p{size - 1}").schedule.next_fire_at
 
 
 def test_a_removed_pipeline_keeps_its_runs_and_its_data_and_can_come_back(shop):
