@@ -31,6 +31,7 @@ SPECS = {
     "Layer": {},
     "Volume": {},
     "Connection": {"type": "postgres", "url": "postgresql://db/shop"},
+    "StorageRule": {"volume": "gold.pos.landing", "pipeline": "sales"},
     "Table": {"columns": COLUMNS, "partitionBy": ["id"], "routing": {"format": "iceberg"}},
     "Pipeline": {
         "routing": {"format": "iceberg"},
@@ -130,6 +131,31 @@ VALUES = {
     "Connection.spec.type": "mysql",
     "Connection.spec.url": "postgresql://other/shop",
     "variables": {"A": "b"},
+    "volume": "gold.pos.other",
+    "connection": "other",
+    "load.format": "csv",
+    "export.format": "jsonl",
+    "options.separator": ";",
+    "options.quote": "'",
+    "options.header": True,
+    "options.skip": 1,
+    "options.encoding": "latin-1",
+    "options.decimalSeparator": ",",
+    "options.dateFormat": "%d/%m/%Y",
+    "options.nullValues": ["NA"],
+    "load.columns.name": "id",
+    "columns.trim": True,
+    "columns.privacy": "md5",
+    "columns.position": 2,
+    "columns.width": 2,
+    "load.maxRejected": 0,
+    "extract.query": "SELECT 2",
+    "extract.cursor": "id",
+    "StorageRule.spec.pipeline": "other",
+    "batch.quiet": "1s",
+    "batch.maxFiles": 2,
+    "batch.maxWait": "1h",
+    "StorageRule.spec.parameters.p.from": "/rule/name",
 }
 DAILY = {"kind": "time", "granularity": "daily", "start": "2026-01-01", "column": "day"}
 # What the rest of the pipeline must hold before a field of each of these blocks can be tried.
@@ -146,6 +172,16 @@ SURROUNDINGS = {
     },
 }
 STEP = {"sql": None, "pythonFile": "b.py", "materialization": "append"}
+LOAD = {"sql": None, "load": {"volume": "gold.pos.landing"}}
+FIXED = {"name": "note", "position": 1, "width": 1}
+# What the asset must be before a field of each of these blocks can be tried.
+BODIES = {
+    "code": STEP,
+    "load": LOAD,
+    "extract": {"sql": None, "materialization": "append", "extract": {"connection": "shop", "table": "t"}},
+    "export": {"export": {"volume": "gold.pos.landing"}},
+}
+TO_A_TABLE = {"volume": None, "connection": "shop", "table": "t"}
 NO_TIME = {"granularity": None, "start": None, "column": None}
 # What a field needs beside it to mean anything.
 SIBLINGS = {
@@ -160,6 +196,7 @@ SIBLINGS = {
     "p.from": {"from": "/y"},
     "p.value": {"from": "/y"},
     "assets.pythonFile": STEP,
+    "assets.flow": {"sql": None, "sqlFile": "models/a.sql"},
     "assets.orderBy": {"materialization": "merge", "uniqueKey": ["id"]},
     "assets.deleteColumn": {"materialization": "scd1", "uniqueKey": ["id"]},
     **{
@@ -179,6 +216,13 @@ SIBLINGS = {
     },
     "routing.engine": {"format": "iceberg"},
     "routing.train": {"format": "iceberg"},
+    **{f"load.columns.{key}": {"name": "note"} for key in ("name", "from", "trim", "pattern", "privacy")},
+    **{f"load.columns.{key}": {"name": "note"} for key in ("default", "script")},
+    "load.columns.secretRef": {"name": "note", "privacy": "aes", "secretRef": "first"},
+    **{f"load.columns.{key}": FIXED for key in ("position", "width")},
+    "extract.query": {"table": None, "query": "SELECT 1"},
+    **{f"export.{key}": TO_A_TABLE for key in ("connection", "table")},
+    **{f"StorageRule.spec.parameters.p.{key}": {"from": "/batch/id"} for key in ("from", "value")},
 }
 # What must change together with a field.
 COMPANIONS = {
@@ -190,6 +234,7 @@ COMPANIONS = {
 REFUSED_BY = {
     "schedule.maxQueuedRuns": "field-not-applicable",
     "apiVersion": "unsupported-api-version",
+    "assets.flow": "flow-path",
     "budget.onExceeded": "value-unknown",
     "routing.format": "asset-format",
     "kind": "kind-mismatch",
@@ -234,15 +279,29 @@ def document(kind, path, spec):
     }
 
 
+def body_for(path):
+    return next((BODIES[step] for step in path if step in BODIES), {})
+
+
 def compiled_with(path, fields, surroundings):
     """Compile a valid project after writing `fields` into the block that holds `path`."""
     documents = {PATHS[kind]: document(kind, PATHS[kind], spec) for kind, spec in SPECS.items()}
-    for other in ("tables/gold/later.yaml", "tables/gold/spare.yaml", "tables/gold/other.yaml"):
+    if path[0] != "StorageRule":  # it would object to some pipelines
+        del documents[PATHS["StorageRule"]]
+    for other in (f"tables/gold/{name}.yaml" for name in ("later", "spare", "other", "third")):
         documents[other] = document("Table", other, SPECS["Table"])
     documents[PIPELINE]["spec"] |= deepcopy(surroundings)
-    if "code" in path:
-        documents[PIPELINE]["spec"]["assets"][0] |= STEP
-        del documents[PIPELINE]["spec"]["assets"][0]["sql"]
+    for kind, other in (("Volume", "volumes/gold/pos/other.yaml"), ("Connection", "connections/other.yaml")):
+        documents[other] = document(kind, other, SPECS[kind])
+    other = {**SPECS["Pipeline"], "assets": [{**SPECS["Pipeline"]["assets"][0], "name": "gold.third"}]}
+    documents["pipelines/other/pipeline.yaml"] = {
+        **document("Pipeline", "", other),
+        "metadata": {"name": "other"},
+    }
+    assets = documents[PIPELINE]["spec"]["assets"]
+    assets[0] = {key: value for key, value in (assets[0] | deepcopy(body_for(path))).items() if value}
+    if {"position", "width"} & set(path):
+        assets[0]["load"]["format"] = "fixed"
     kind, *steps = path
     block = documents.setdefault(PATHS[kind], document(kind, PATHS[kind], {}))
     for step, following in pairwise(steps):
@@ -273,10 +332,11 @@ def test_every_field_changes_the_plan_or_is_refused(path):
     )
 
     if after.plan is None:
-        rules = {finding.rule for finding in after.findings}
-        assert rules & {"not-supported-yet", look_up(REFUSED_BY, path)}, after.findings
+        assert look_up(REFUSED_BY, path) in {finding.rule for finding in after.findings}, after.findings
     else:
         before = compiled_with(
-            path if siblings or "code" in path else ("Layer", "spec"), siblings, surroundings
+            path if siblings or body_for(path) or path[0] == "StorageRule" else ("Layer", "spec"),
+            siblings,
+            surroundings,
         )
         assert effect(after.plan) != effect(before.plan)

@@ -63,6 +63,19 @@ BROKEN = {
         here("assets: [{name: gold.orders, materialization: append}]"),
     ],
     "asset-format": [table("routing: {format: hudi}") | on_asset("name: gold.orders")],
+    "case-input-missing": [
+        OTHER
+        | asset("sql: FROM gold.other")
+        | beside({"tests/a.yaml": resource("Case", "a", "expect: [{table: gold.orders, rows: []}] # here")})
+    ],
+    "load-pattern-shared": [
+        VOLUME
+        | pipeline("""
+            assets:
+            - {name: gold.a, materialization: append, load: {volume: gold.pos.landing, pattern: a}}
+            - {name: gold.b, materialization: append, load: {volume: gold.pos.landing}} # here
+        """)
+    ],
     "asset-table": [table() | on_asset("name: gold.order")],
     "automation-cycle": [
         asset("sql: FROM gold.other", "automation: {condition: eager} # here")
@@ -149,7 +162,8 @@ BROKEN = {
         {"volumes/gold/pos/landing.yaml": resource("Volume", "landing", "path: ${ROOT}/in # here")}
     ],
     "volume-path": [
-        {"volumes/gold/pos/landing.yaml": resource("Volume", "landing", "path: gs://a/b # here")}
+        {"volumes/gold/pos/landing.yaml": resource("Volume", "landing", r"path: data\landing # here")},
+        {"volumes/gold/pos/landing.yaml": resource("Volume", "landing", "path: gs://a/b # here")},
     ],
     "sql-not-portable": [
         asset("sql: SELECT hash(1) AS id # here", "routing: {format: iceberg, engine: spark}")
