@@ -33,6 +33,7 @@ SECTIONS = (
     Section("Runs", "list-video", "runs", ("/runs/",), on_tab_bar=True),
     Section("Logs", "text-search", "log-search"),
     Section("Tables", "table-2", "tables"),
+    Section("Volumes", "hard-drive", "volumes"),
     Section("Lineage", "waypoints", "lineage"),
     Section("Query", "square-terminal", "query", needs=Permission.QUERY),
     Section("Holds", "circle-pause", "holds", ("hold/",), in_environment=False, on_tab_bar=True),

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from datetime import datetime
 from itertools import product
-from typing import NoReturn
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
@@ -16,8 +15,11 @@ from console.api.fields import moment
 from console.api.paging import Pager
 from console.api.targets import named_project
 from console.errors import InvalidArgument, NotFound, PermissionDenied
+from console.projects.models import Environment
 from console.projects.queries import get_environment
 from pipelines.models import Pipeline
+from pipelines.tables.access import access_of
+from runs.arrivals.queries import get_rule
 from runs.models import Run
 from runs.paging import page_of
 from runs.rpc.describing import listed_runs
@@ -26,12 +28,10 @@ from runs.rpc.describing import listed_runs
 def list_runs(request: messages.ListRunsRequest, *, actor: Actor, now: datetime) -> messages.ListRunsResponse:
     runs, among = _in_scope(request, actor)
     runs = _filtered(runs, request)
-    if request.storage_rule:
-        _refuse_storage_rule(request, actor)
     pager = Pager(request)
     page = page_of(runs, before=pager.after or "", size=pager.size, among=among)
     return messages.ListRunsResponse(
-        runs=listed_runs(page.runs, with_tasks=request.view == messages.RunView.WITH_TASK_STATES),
+        runs=listed_runs(page.runs, actor, with_tasks=request.view == messages.RunView.WITH_TASK_STATES),
         next_page_token=pager.token(page.older) if page.older else "",
     )
 
@@ -43,10 +43,11 @@ def _in_scope(request: messages.ListRunsRequest, actor: Actor) -> tuple[QuerySet
     """
     project = named_project(request.project, Permission.READ, actor)
     environment = get_environment(actor, project.slug, request.environment) if request.environment else None
+    principal = _principal_of_rule(request, environment, actor) if request.storage_rule else request.principal
     filters = {
         "status": _words("statuses", request.statuses),
         "trigger_kind": _words("triggers", request.triggers),
-        "principal": {request.principal} - {""},
+        "principal": {principal} - {""},
     }
     choices = [[(column, value) for value in sorted(values)] for column, values in filters.items() if values]
     among = [Q(*combination) for combination in product(*choices)]
@@ -92,11 +93,13 @@ def _words(field: str, values: Iterable[Enum]) -> set[str]:
     return words
 
 
-def _refuse_storage_rule(request: messages.ListRunsRequest, actor: Actor) -> NoReturn:
-    if not request.environment:
+def _principal_of_rule(
+    request: messages.ListRunsRequest, environment: Environment | None, actor: Actor
+) -> str:
+    if environment is None:
         raise InvalidArgument.of("environment", "A storage rule is named within an environment. Name it too.")
     if request.principal:
         raise InvalidArgument.of("storageRule", "Filter by storageRule or by principal, not by both.")
     if actor.kind == "service":
         raise PermissionDenied("A service principal cannot read storage rules. Leave storageRule out.")
-    raise NotFound(f"{request.project}/{request.environment} has no storage rule {request.storage_rule!r}.")
+    return get_rule(access_of(actor, environment), request.storage_rule).principal

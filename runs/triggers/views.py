@@ -13,6 +13,7 @@ from console.accounts.roles import Permission
 from console.administration.pages import form_view, posted, refusal_shown_on
 from console.pages import PageRequest, enter_environment, render_page
 from pipelines.models import Pipeline
+from runs.arrivals.standings import pipeline_rule_reports
 from runs.triggers import actions, queries
 from runs.triggers.forms import EndpointForm, RotationForm
 from runs.triggers.models import Endpoint, triggers_url
@@ -29,6 +30,7 @@ def triggers(request: PageRequest, slug: str, environment_name: str, name: str) 
         "pipeline": pipeline,
         "tab": "triggers",
         "automation": queries.automation_report(pipeline, request.now),
+        "rules": pipeline_rule_reports(pipeline, request.actor, request.now),
         "webhooks": webhooks,
         "has_endpoints": any(webhook.endpoint for webhook in webhooks),
         "origin": request.build_absolute_uri("/").rstrip("/"),

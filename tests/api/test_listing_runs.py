@@ -59,7 +59,7 @@ def test_the_runs_of_a_removed_pipeline_can_still_be_listed(api, orders):
     assert ids(api.call("ListRuns", pipeline="stock")["runs"]) == [str(run.pk)]
 
 
-def test_a_storage_rule_is_checked_and_then_not_found(api, orders):
+def test_a_storage_rule_must_exist_and_be_named_alone_in_an_environment(api, orders):
     rule = {"storageRule": "landing", "environment": "dev"}
     assert api.refusal("ListRuns", **rule).code == "not_found"
     assert api.refusal("ListRuns", storageRule="landing").fields == ["environment"]

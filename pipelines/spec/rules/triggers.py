@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from typing import get_args
 
 from pipelines.spec.findings import Place, Report
 from pipelines.spec.parameters import check_value
-from pipelines.spec.plans import Parameter, PipelinePlan, StorageRulePlan, WebhookPlan
+from pipelines.spec.plans import Parameter, ParameterType, PipelinePlan, StorageRulePlan, WebhookPlan
 from pipelines.spec.rules.keys import require_one_key
 from pipelines.spec.rules.parameters import MAX_PARAMETERS, ORDERED_TYPES
 from pipelines.spec.rules.scope import PipelineScope, ProjectScope, refuse_past, refuse_repeats
@@ -14,16 +15,24 @@ from pipelines.spec.schema.surroundings import StorageRuleSpec
 
 MAX_WEBHOOKS = 16
 MAX_POINTER_DEPTH = 16
-BATCH_POINTERS = (
-    "/batch/id",
-    "/batch/files",
-    "/batch/bytes",
-    "/batch/firstArrival",
-    "/batch/lastArrival",
-    "/batch/closeReason",
-    "/rule/name",
-)
-SINGLE_FILE_POINTERS = ("/objects/0/size", "/objects/0/key", "/objects/0/uri")
+# Each with the types of parameter that could take what it points at.
+_WORD = ("string", "enum")
+_COUNT = ("integer", "decimal", *_WORD)
+_MOMENT = ("timestamp", "string")
+BATCH_POINTERS = {
+    "/batch/id": ("string",),
+    "/batch/files": _COUNT,
+    "/batch/bytes": _COUNT,
+    "/batch/firstArrival": _MOMENT,
+    "/batch/lastArrival": _MOMENT,
+    "/batch/closeReason": _WORD,
+    "/rule/name": _WORD,
+}
+SINGLE_FILE_POINTERS = {
+    "/objects/0/size": _COUNT,
+    "/objects/0/key": get_args(ParameterType),  # a file may be named 2026-03-08
+    "/objects/0/uri": _WORD,
+}
 
 _POINTER = re.compile(rf"(/([^/~]|~[01])*){{1,{MAX_POINTER_DEPTH}}}")
 
@@ -97,13 +106,21 @@ def check_storage_rule(
         report.error(batch.at("maxWait"), "max-wait-too-short", message, "Raise it, or lower quiet.")
     if rule.pipeline not in plans:
         return
-    pointers = BATCH_POINTERS + (SINGLE_FILE_POINTERS if batch and batch.max_files == 1 else ())
-    for _, pointer, place in _check_mapping(rule, plans[rule.pipeline].parameters, report):
+    plan = plans[rule.pipeline]
+    if plan.partitions and plan.partitions.kind == "static":
+        message = f"The rule could not choose which static partition of {plan.name} to run."
+        remedy = "Name another pipeline, or partition that one by time."
+        report.error(rule.at("pipeline"), "partition-key-unsupplied", message, remedy)
+    pointers = BATCH_POINTERS | (SINGLE_FILE_POINTERS if batch and batch.max_files == 1 else {})
+    for parameter, pointer, place in _check_mapping(rule, plan.parameters, report):
         if pointer not in pointers:
             remedy = f"Write one of {', '.join(pointers)}."
             if pointer in SINGLE_FILE_POINTERS:
                 remedy = "Set batch.maxFiles to 1, so that a batch has one file to point at."
             report.error(place, "pointer-invalid", f"from cannot be '{pointer}'.", remedy)
+        elif parameter.type not in pointers[pointer]:
+            message = f"{parameter.name} has the type {parameter.type}, which nothing at {pointer} has."
+            report.error(place, "pointer-invalid", message, f"Give it the type {pointers[pointer][0]}.")
 
 
 def _check_mapping(

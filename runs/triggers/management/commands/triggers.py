@@ -16,6 +16,8 @@ from pipelines.management.targets import add_target_arguments, target_environmen
 from pipelines.models import Pipeline
 from pipelines.spec.durations import parse_duration
 from pipelines.tables.printing import write_table
+from runs.arrivals.models import Batch
+from runs.arrivals.standings import RuleReport, pipeline_rule_reports
 from runs.triggers import actions, queries
 from runs.triggers.models import Delivery, Endpoint
 
@@ -25,7 +27,7 @@ _MAX_LISTED = 10_000
 class Command(HeadraceCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
-        show = verbs.add_parser("show", help="show a pipeline's automation and webhooks")
+        show = verbs.add_parser("show", help="show a pipeline's automation, storage rules and webhooks")
         deliveries = verbs.add_parser("deliveries", help="list its webhooks' deliveries, newest first")
         deliveries.add_argument("--limit", type=int, default=20, metavar="N", help="default: 20")
         endpoint = verbs.add_parser("endpoint", help="manage the endpoint of a webhook trigger")
@@ -63,9 +65,7 @@ class Command(HeadraceCommand):
     def show(self, pipeline: Pipeline, now: datetime) -> None:
         automation, webhooks = queries.automation_report(pipeline, now), queries.webhook_reports(pipeline)
         if automation:
-            standing = automation.standing
-            due = f" Due at {_moment(standing.until)} UTC." if standing.until else ""
-            self.say(printable(f"{automation.rule}\n{standing.sentence}{due}\n\n"))
+            self.say(printable(f"{automation.rule}\n{_said(automation.standing)}\n\n"))
             rows = [
                 (table.name, _moment(write.at), str(write.run), table.new_writes)
                 if (write := table.last_write)
@@ -73,11 +73,32 @@ class Command(HeadraceCommand):
                 for table in automation.tables
             ]
             self.print_table(["watched table", "last write (UTC)", "by", "new writes"], rows)
+        rules = pipeline_rule_reports(pipeline, CLI, now)
+        for position, report in enumerate(rules):
+            self.show_rule(report, gap="\n" if automation or position else "")
         for position, webhook in enumerate(webhooks):
-            gap = "\n" if automation or position else ""
+            gap = "\n" if automation or rules or position else ""
             self.say(printable("\n  ".join([f"{gap}Webhook {webhook.name}", *_facts(webhook, now)])))
-        if not automation and not webhooks:
-            self.say(f"{pipeline} declares no automation and no webhook.")
+        if not automation and not rules and not webhooks:
+            self.say(f"{pipeline} declares no automation and no webhook, and no storage rule starts it.")
+
+    def show_rule(self, report: RuleReport, gap: str) -> None:
+        plan = report.rule.plan
+        facts = [
+            f"{gap}Storage rule {plan.name}",
+            f"Watches     {plan.volume} for {'any file' if plan.pattern is None else plan.pattern}",
+            f"Batches     {report.closing}",
+            *_parameters(report),
+            f"Now         {_said(report.standing)}",
+        ]
+        self.say(printable("\n  ".join(facts)))
+        if report.batches:
+            self.say("")
+            rows = [
+                (_moment(batch.closed_at), batch.close_reason, batch.files, batch.size_bytes, _fate(batch))
+                for batch in report.batches
+            ]
+            self.print_table(["batch closed (UTC)", "because", "files", "bytes", "outcome"], rows)
 
     def list_deliveries(self, pipeline: Pipeline, limit: int) -> None:
         if not 1 <= limit <= _MAX_LISTED:
@@ -140,11 +161,27 @@ def _facts(webhook: queries.WebhookReport, now: datetime) -> list[str]:
         facts.append(f"Runs as     {endpoint.service}")
     if endpoint and endpoint.overlap_ends_at and endpoint.overlaps(now):
         facts.append(f"Old secret  works until {_moment(endpoint.overlap_ends_at)} UTC")
-    facts += [f"Parameter   {name} from {pointer}" for name, pointer in webhook.pointers]
-    facts += [f"Parameter   {name} is always {value}" for name, value in webhook.constants]
+    facts += _parameters(webhook)
     if declaration:
         facts.append(f"Ceilings    {declaration.starts_per_hour} an hour, {declaration.active_runs} active")
     return facts
+
+
+def _parameters(trigger: queries.WebhookReport | RuleReport) -> list[str]:
+    return [
+        *(f"Parameter   {name} from {pointer}" for name, pointer in trigger.pointers),
+        *(f"Parameter   {name} is always {value}" for name, value in trigger.constants),
+    ]
+
+
+def _said(standing: queries.Standing) -> str:
+    return standing.sentence + (f" Due at {_moment(standing.until)} UTC." if standing.until else "")
+
+
+def _fate(batch: Batch) -> str:
+    if batch.run:
+        return f"run #{batch.run.number}, {batch.run.status}"
+    return f"refused: {batch.refusal}" if batch.refusal else "pending"
 
 
 def _outcome(delivery: Delivery) -> str:
