@@ -76,6 +76,8 @@ PAGES = [
     f"{HERE}/tables/gold.p0500/",
     f"{HERE}/tables/gold.p0500/checks/",
     f"{HERE}/lineage/",
+    f"{HERE}/lineage/?table=gold.p0500",
+    f"{HERE}/lineage/?table=gold.p0500&column=n",
     f"{HERE}/query/",
     f"{HERE}/revisions/",
     f"{HERE}/hold/",
@@ -166,9 +168,7 @@ def install(stack: ExitStack, folder: Path, production: bool) -> Installation:
         return installation
     services = stack.enter_context(PostgreSQL()), stack.enter_context(Redis())
     deployment = stack.enter_context(Production(folder, *services))
-    # On a busy machine, applying this many pipelines at once outlasts the limit on an idle transaction.
-    patient = f"{deployment.database_url}?options=-c%20idle_in_transaction_session_timeout%3D0"
-    _finish(deployment.start("project", "add", project, variables={"HEADRACE_DATABASE_URL": patient}))
+    _finish(deployment.start("project", "add", project))
     worker = deployment.serve("worker")
     deployment.start_runs("real")
     deployment.wait_until_runs_end()

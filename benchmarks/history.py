@@ -14,6 +14,8 @@ DAYS = 42
 TASKS = ("bronze", "gold")  # of each pipeline, as the layers of its two tables
 LINES_PER_ATTEMPT = 2
 _FIRST_ID = 1_000_000  # above those of the real run's rows
+# One pipeline in ten has a check, which fails one time in seven.
+_HAS_A_CHECK, _PASSES_IT = "made.name LIKE '%0'", "(n % 7 <> 0)"
 _LARGE_TABLES = ["runs_run", "runs_task", "runs_attempt", "runs_logline"]
 
 
@@ -109,8 +111,10 @@ def _write(database: _Database, pipelines: int, runs: int) -> None:
         _write_runs(database)
     newest = f"n >= {runs - pipelines - 30} AND n < {runs - 30}"
     database.execute(
-        f"""INSERT INTO runs_materialization (environment_id, asset, run_id, at, writes)
-        SELECT r.environment_id, t.name, r.id, r.finished_at, 1 FROM made
+        f"""INSERT INTO runs_materialization (environment_id, asset, run_id, at, writes, is_flawed)
+        SELECT r.environment_id, t.name, r.id, r.finished_at, 1,
+            t.position = {len(TASKS) - 1} AND {_HAS_A_CHECK} AND NOT {_PASSES_IT}
+        FROM made
         JOIN runs_run r ON r.id = made.run_id JOIN runs_task t ON t.run_id = r.id
         WHERE {newest} AND made.status = 'succeeded'"""
     )
@@ -187,11 +191,10 @@ def _write_runs(database: _Database) -> None:
         level=f"CASE WHEN {has_failed} AND line = 1 THEN 'error' ELSE 'info' END",
         text=f"CASE WHEN {has_failed} AND line = 1 THEN {error} ELSE real_row.text END",
     )
-    # One pipeline in ten has a check, which fails one time in seven.
     database.copy(
         "runs_checkresult",
-        f"{tasks} WHERE {has_ended} AND step = {count - 1} AND made.name LIKE '%0'",
+        f"{tasks} WHERE {has_ended} AND step = {count - 1} AND {_HAS_A_CHECK}",
         id=attempt_id,
         attempt_id=attempt_id,
-        passed="n % 7 <> 0",
+        passed=_PASSES_IT,
     )

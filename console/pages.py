@@ -1,6 +1,7 @@
 """What every page's view starts from: who is asking, where they are, and how to answer."""
 
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -30,7 +31,13 @@ def enter_environment(request: PageRequest, slug: str, name: str) -> Environment
 
 
 def environment_url(route: str, environment: Environment, *arguments: object) -> str:
-    return reverse(route, args=[environment.project.slug, environment.name, *arguments])
+    return _address(route, environment.project.slug, environment.name, *map(str, arguments))
+
+
+@lru_cache(maxsize=16_384)
+def _address(route: str, *arguments: str) -> str:
+    """A list has hundreds of links, and is asked for again every few seconds."""
+    return reverse(route, args=arguments)
 
 
 def render_page(

@@ -37,11 +37,9 @@ class HoldForm(OnceForm):
     def __init__(self, environment: Environment, actor: Actor, data: Any = None, **options: Any) -> None:
         super().__init__(data, **options)
         self.environment = environment
-        self.pipelines = {
-            pipeline.name: pipeline for pipeline in declared_pipelines(environment).select_related(None)
-        }
+        self.pipeline_names = list(declared_pipelines(environment).values_list("name", flat=True))
         offered = {
-            "pipeline": bool(self.pipelines),
+            "pipeline": bool(self.pipeline_names),
             "environment": True,
             "project": True,
             "organisation": actor.can(Permission.HOLD_ORGANISATION, None),
@@ -53,7 +51,7 @@ class HoldForm(OnceForm):
             error_messages={"invalid_choice": "Your role cannot hold that. Choose another scope."},
         )
         self.fields["pipeline"] = forms.ChoiceField(
-            choices=[(name, name) for name in self.pipelines], required=False
+            choices=lambda: [(name, name) for name in self.pipeline_names], required=False
         )
 
     def chosen_scope(self) -> Scope:
@@ -61,16 +59,20 @@ class HoldForm(OnceForm):
 
         Raises ValueError.
         """
-        scopes: dict[str, Scope] = {
-            "pipeline": self.pipelines.get(self["pipeline"].value() or next(iter(self.pipelines), "")),
+        wider: dict[str, Scope] = {
             "environment": self.environment,
             "project": self.environment.project,
             "organisation": None,
         }
         word = self["scope"].value()
-        if word not in self.scopes or (word == "pipeline" and scopes[word] is None):
+        if word not in self.scopes:
             raise ValueError("Choose what to hold.")
-        return scopes[word]
+        if word != "pipeline":
+            return wider[word]
+        name = self["pipeline"].value() or self.pipeline_names[0]
+        if name not in self.pipeline_names:
+            raise ValueError("Choose what to hold.")
+        return self.environment.pipelines.get(name=name)
 
     def chosen_duration(self) -> timedelta:
         """Raises ValueError."""

@@ -23,22 +23,24 @@ class Freshness:
     stale_at: datetime  # for a table never written, counted from when the need was declared
 
 
+_LATEST_WRITE = Materialization.objects.filter(environment=OuterRef("environment"), asset=OuterRef("name"))
+_STALE_AT = Coalesce("written_at", "needed_since") + F("fresh_within")
+_NEEDED_TABLES = (
+    Table.objects.filter(removed_at=None, fresh_within__isnull=False)
+    .annotate(written_at=Subquery(_LATEST_WRITE.values("at")))
+    .annotate(stale_at=ExpressionWrapper(_STALE_AT, DateTimeField()))
+    .select_related("environment__project")
+    .prefetch_related(Prefetch("uses", TableUse.objects.filter(writes=True).select_related("pipeline")))
+    .defer("plan_json")
+    .order_by("stale_at", "name")
+)
+
+
 def stale_tables(environment: Environment | None, *, now: datetime) -> list[Freshness]:
     """In one environment, or in all. The longest stale comes first."""
-    latest = Materialization.objects.filter(environment=OuterRef("environment"), asset=OuterRef("name"))
-    stale_at = Coalesce("written_at", "needed_since") + F("fresh_within")
-    writers = TableUse.objects.filter(writes=True).select_related("pipeline")
-    tables = (
-        (environment.tables if environment else Table.objects)
-        .filter(removed_at=None, fresh_within__isnull=False)
-        .annotate(written_at=Subquery(latest.values("at")))
-        .annotate(stale_at=ExpressionWrapper(stale_at, DateTimeField()))
-        .filter(stale_at__lte=now)
-        .select_related("environment__project")
-        .prefetch_related(Prefetch("uses", writers))
-        .defer("plan_json")
-        .order_by("stale_at", "name")
-    )
+    tables = _NEEDED_TABLES.filter(stale_at__lte=now)
+    if environment:
+        tables = tables.filter(environment=environment)
     return [
         Freshness(
             environment=table.environment,

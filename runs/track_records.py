@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Count, OuterRef, Q, Subquery
+from django.db.models import Count, FloatField, Func
 from django.utils.safestring import SafeString
 
 from console.templatetags.icons import in_words, tone
 from pipelines.models import Pipeline
 from runs.models import Run, run_url
+from runs.recency import last_runs, runs_after
 from runs.states import FINISHED, RunStatus
 
 _STRIP_LENGTH = 10
@@ -27,24 +28,29 @@ class RecentRun(NamedTuple):
 
     number: int
     pk: UUID
-    pipeline_id: int
     status: str
-    created_at: datetime
-    started_at: datetime | None
-    finished_at: datetime | None
+    seconds: float | None  # that it ran for
 
     def get_absolute_url(self) -> str:
         return run_url(self.pk)
 
-    @property
-    def duration(self) -> timedelta | None:
-        return self.finished_at - self.started_at if self.started_at and self.finished_at else None
+
+class _SecondsBetween(Func):
+    """Of the later time, then the earlier. Reading both into Python would take longer than all the rest."""
+
+    template, arg_joiner = "date_part('epoch', %(expressions)s)", " - "
+    output_field = FloatField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
+        template = "round((julianday(%(expressions)s)) * 86400, 3)"
+        return self.as_sql(compiler, connection, template=template, arg_joiner=") - julianday(")
 
 
 @dataclass
 class TrackRecord:
     pipeline: Pipeline
     recent: list[RecentRun] = field(default_factory=list)  # oldest first
+    last_run_at: datetime | None = None
     succeeded: int = 0
     judged: int = 0
     finished: int = 0  # those judged and those cancelled
@@ -77,8 +83,11 @@ class TrackRecord:
 
     @property
     def median_duration(self) -> timedelta | None:
-        durations = [run.duration for run in self.recent if run.status == RunStatus.SUCCEEDED]
-        seconds = [duration.total_seconds() for duration in durations if duration is not None]
+        seconds = [
+            run.seconds
+            for run in self.recent
+            if run.status == RunStatus.SUCCEEDED and run.seconds is not None
+        ]
         return timedelta(seconds=median(seconds)) if seconds else None
 
 
@@ -97,12 +106,11 @@ def track_records(pipelines: Sequence[Pipeline], *, now: datetime) -> list[Track
 
 
 def recent_runs(pipelines: Sequence[Pipeline]) -> dict[int, TrackRecord]:
-    """Without the counts. For a page of pipelines: the condition that finds runs has a term for each."""
-    records = {pipeline.pk: TrackRecord(pipeline) for pipeline in pipelines}
-    newest = Run.objects.filter(pipeline=OuterRef("pk")).order_by("-number").values("number")[:1]
-    last_numbers = Pipeline.objects.filter(pk__in=records).values_list("pk", Subquery(newest))
-    if terms := [Q(pipeline=pk, number__gt=last - _RUNS_FOR_MEDIAN) for pk, last in last_numbers if last]:
-        recent = Run.objects.filter(Q(*terms, _connector=Q.OR)).values_list(*RecentRun._fields)
-        for run in sorted(map(RecentRun._make, recent)):
-            records[run.pipeline_id].recent.append(run)
+    """Without the counts."""
+    records, floors = {pipeline.pk: TrackRecord(pipeline) for pipeline in pipelines}, {}
+    for pk, number, created_at in last_runs(records).values_list("pipeline", "number", "created_at"):
+        records[pk].last_run_at, floors[pk] = created_at, number - _RUNS_FOR_MEDIAN
+    seconds = _SecondsBetween("finished_at", "started_at")
+    for pk, *run in sorted(runs_after(floors).values_list("pipeline", "number", "pk", "status", seconds)):
+        records[pk].recent.append(RecentRun(*run))
     return records

@@ -1,3 +1,5 @@
+from collections.abc import Iterable
+from html import escape
 from typing import Any
 
 from django import template
@@ -19,6 +21,14 @@ def here(context: Any, route: str, *arguments: object) -> str:
 def current(shown: object, own: object) -> SafeString:
     """Marks the link of a menu or a tab bar that leads to what is shown."""
     return SafeString(' aria-current="page"' if shown == own else "")
+
+
+@register.simple_tag
+def options(names: Iterable[str], chosen: object) -> SafeString:
+    """The choices of a <select>. Over a thousand pipelines, a template would take most of the page's time."""
+    return SafeString(
+        "".join(f"<option{' selected' if name == chosen else ''}>{escape(name)}</option>" for name in names)
+    )
 
 
 @register.simple_tag

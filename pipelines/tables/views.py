@@ -15,7 +15,7 @@ from pipelines.tables.access import access_of
 from pipelines.tables.models import Table
 from pipelines.tables.queries import get_table, in_flow_order, tables_with_users
 
-_PAGE_SIZE = 100
+_PAGE_SIZE = 50
 _COMMITS_ON_A_PAGE = 50
 
 Context = dict[str, Any]

@@ -5,11 +5,16 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
+from html import escape
 from typing import NamedTuple
+from urllib.parse import quote
+
+from django.utils.safestring import SafeString
 
 from pipelines.spec.partitions import partitions_of
 from pipelines.spec.plans import PartitionsPlan
 from runs.backfills.standings import MISSING, Standing
+from runs.models import run_url
 
 # For each granularity: how many characters the keys of one block share, and the blocks on a page.
 # A block is a day of hours, a month of days, or a year of weeks or months. No page has over 400 cells.
@@ -21,6 +26,15 @@ class Cell(NamedTuple):
     label: str
     key: str = ""  # empty for a place that is not a partition, or not yet one
     standing: Standing = MISSING
+
+    def drawn(self, start_url: str) -> str:
+        """A template would take most of the page's time over 400 cells."""
+        label, (state, run_id) = escape(self.label), self.standing
+        if not self.key:
+            return f'<span aria-hidden="true">{label}</span>'
+        url = run_url(run_id) if run_id else start_url and f"{start_url}?partition={quote(self.key, safe='')}"
+        link, title = f' href="{escape(url)}"' if url else "", f"{escape(self.key)}: {state}"
+        return f'<a class="cell is-{state}"{link} title="{title}" aria-label="{title}">{label}</a>'
 
 
 @dataclass(frozen=True)
@@ -35,6 +49,13 @@ class Calendar:
     blocks: list[Block]
     earlier: str = ""  # the `at` of the neighbouring page, if there is one
     later: str = ""
+
+    def drawn(self, start_url: str) -> list[tuple[str, SafeString]]:
+        """Each block's title and cells. With no `start_url`, a partition that has no run is not a link."""
+        return [
+            (block.title, SafeString("".join(cell.drawn(start_url) for cell in block.cells)))
+            for block in self.blocks
+        ]
 
 
 def calendar_of(plan: PartitionsPlan, standings: Mapping[str, Standing], at: str, now: datetime) -> Calendar:

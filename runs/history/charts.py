@@ -9,6 +9,7 @@ from statistics import median
 from django.utils.http import urlencode
 
 from console.templatetags.quantities import counted, duration
+from pipelines.spec.transfer_plans import is_export_task
 from runs.history.grids import Grid
 from runs.models import Attempt, Run
 from runs.states import RunStatus
@@ -51,7 +52,8 @@ class Chart:
 def pipeline_charts(grid: Grid) -> list[Chart]:
     seconds, rows = [], []
     for run in grid.runs:
-        written = [each.rows for each in grid.results[run.number].values() if each.rows is not None]
+        results = (each for name, each in grid.results[run.number].items() if not is_export_task(name))
+        written = [each.rows for each in results if each.rows is not None]
         seconds.append(Point(run, run.status, None if run.duration is None else run.duration.total_seconds()))
         rows.append(Point(run, run.status, sum(written) if written else None))
     return _charts(seconds, rows, query="")

@@ -4,19 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
-from django.db.models import Count, OuterRef, Q, Subquery
-from django.db.models.functions import TruncHour
+from django.db.models import Count, Func
 from django.utils import timezone
-from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 
 from console.projects.models import Environment
 from console.templatetags.icons import in_words, tone
 from console.templatetags.quantities import counted, duration
-from pipelines.models import Pipeline
 from runs.models import Run, Task, run_url
+from runs.recency import last_runs, runs_after
 from runs.schedules.models import Schedule
 from runs.states import IN_FLIGHT, UNFINISHED_TASKS, RunStatus
 from runs.track_records import recent_runs
@@ -47,7 +45,8 @@ def running_now(environment: Environment, now: datetime) -> tuple[list[Progress]
     in_flight = environment.runs.filter(status__in=IN_FLIGHT, wait__isnull=True)
     keys = sorted(in_flight.values_list("created_at", "pk"))
     first = Run.objects.filter(pk__in=[run_id for _, run_id in keys[:_LISTED]])
-    runs = list(first.select_related("pipeline").order_by("created_at"))
+    shown = ("pipeline__name", "number", "status", "task_count", "created_at", "admitted_at", "started_at")
+    runs = list(first.select_related("pipeline").only(*shown).order_by("created_at"))
     ended = Task.objects.filter(run__in=runs).exclude(status__in=UNFINISHED_TASKS)
     done = dict(ended.values_list("run").annotate(Count("pk")))
     records = recent_runs([run.pipeline for run in runs])
@@ -67,8 +66,7 @@ def next_up(environment: Environment, now: datetime) -> list[Schedule]:
     return list(coming.select_related("pipeline").order_by("due_at", "pipeline__name")[:_LISTED])
 
 
-@dataclass(frozen=True)
-class Bar:
+class Bar(NamedTuple):
     """Measured in percent of the chart."""
 
     x: float
@@ -88,19 +86,23 @@ class Lane:
     undrawn_until: float = 0  # it has more runs than are drawn, up to here
 
     def drawing(self) -> SafeString:
-        """Not a loop in the template, which takes several times as long over a thousand bars."""
-        return format_html_join(
-            "",
-            '<a href="{}" tabindex="-1"><rect class="{}" x="{}%" width="{}%"><title>{}</title></rect></a>',
-            ((bar.link, bar.tone, bar.x, bar.width, bar.title) for bar in self.bars),
+        """A template would take several times as long over a thousand bars. No text here is a user's."""
+        return SafeString(
+            "".join(
+                f'<a href="{bar.link}" tabindex="-1"><rect class="{bar.tone}" x="{bar.x}%" '
+                f'width="{bar.width}%"><title>{bar.title}</title></rect></a>'
+                for bar in self.bars
+            )
         )
 
 
-class _Hour(TruncHour):
+class _Hour(Func):
+    """In UTC. Django's TruncHour converts each row's zone, and on SQLite calls Python to do so."""
+
+    template = "date_bin('1 hour', %(expressions)s, '2000-01-01 00:00+00')"
+
     def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
-        """Django would call a Python function for every row."""
-        column, parameters = compiler.compile(self.lhs)
-        return f"substr({column}, 1, 13) || ':00:00'", parameters
+        return self.as_sql(compiler, connection, template="substr(%(expressions)s, 1, 13) || ':00:00'")
 
 
 class Day:
@@ -110,7 +112,7 @@ class Day:
         self.now, self.since = now, now - _DAY
         # Naming every status lets the count be read from one index alone.
         runs = environment.runs.filter(status__in=RunStatus.values, created_at__gte=self.since)
-        hours = runs.values_list(_Hour("created_at", tzinfo=UTC), "status").annotate(Count("status"))
+        hours = runs.values_list(_Hour("created_at"), "status").annotate(Count("status"))
         self._hours: dict[datetime, Counter[str]] = defaultdict(Counter)
         for hour, status, count in hours:
             self._hours[hour][tone(status)] += count
@@ -148,13 +150,11 @@ class Day:
         return round(min(max((moment - self.since) / _DAY, 0), 1) * 100, 2)
 
     def _lanes(self, pipeline_ids: list[int]) -> list[Lane]:
-        newest = Run.objects.filter(pipeline=OuterRef("pk")).order_by("-number").values("number")[:1]
-        pipelines = Pipeline.objects.filter(pk__in=pipeline_ids).values_list("pk", "name", Subquery(newest))
         lanes, floors = {}, {}
-        for pk, name, last in pipelines:
-            lanes[pk], floors[pk] = Lane(name), (last or 0) - _RUNS_IN_A_LANE
-        terms = [Q(pipeline=pk, number__gte=floor) for pk, floor in floors.items()]
-        runs = Run.objects.filter(Q(*terms, _connector=Q.OR)) if terms else Run.objects.none()
+        for pk, name, last in last_runs(pipeline_ids).values_list("pipeline", "pipeline__name", "number"):
+            lanes[pk], floors[pk] = Lane(name), last - _RUNS_IN_A_LANE
+        # With one run more than is drawn, which tells whether there are more.
+        runs = runs_after({pk: floor - 1 for pk, floor in floors.items()})
         in_period = runs.exclude(finished_at__lt=self.since)
         columns = ("pk", "pipeline", "number", "status", "created_at", "started_at", "finished_at")
         for run_id, pk, number, status, created_at, started_at, finished_at in in_period.values_list(
@@ -171,4 +171,4 @@ class Day:
             lanes[pk].failed += tone(status) == "bad"
         for lane in lanes.values():
             lane.bars.sort(key=lambda bar: (-_TONES.index(bar.tone), bar.x))  # a failure is never covered
-        return [lanes[pk] for pk in pipeline_ids if lanes[pk].bars]
+        return [lanes[pk] for pk in pipeline_ids if pk in lanes and lanes[pk].bars]

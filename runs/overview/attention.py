@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from django.core.paginator import Page, Paginator
-from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from console.accounts.actors import CLI, Actor
 from console.errors import InvalidArgument
@@ -18,15 +18,24 @@ from pipelines.models import Pipeline, Readiness, SyncState
 from pipelines.queries import sync_state
 from pipelines.tables.models import Table
 from runs.freshness import Freshness, stale_tables
-from runs.models import CheckResult, Run
+from runs.models import CheckResult, Run, run_url
 from runs.overview import failures
 from runs.schedules.catching_up import GRACE
-from runs.schedules.models import Outcome, Schedule, Tick
+from runs.schedules.models import Schedule
 from runs.states import UNFINISHED, WAITING, AttemptStatus, RunStatus
 from runs.withholding import Discretion
 
 _IN_BRIEF = 5
 _ON_A_PAGE = 50
+# Django spends longer on each column of a query than on a few rows.
+_RUNS = Run.objects.select_related("pipeline").only(
+    *("pipeline__name", "environment", "version", "number", "partition_key"),
+    *("status", "wait", "error_class", "created_at", "finished_at"),
+)
+_OF_A_CHECK = (
+    *("name", "summary", "attempt__status", "attempt__finished_at", "attempt__task__name"),
+    *(f"attempt__task__run__{field}" for field in ("pipeline__name", "environment", "version", "number")),
+)
 
 
 @dataclass(frozen=True)
@@ -94,16 +103,20 @@ class Attention:
         return failures.standing_failures(self.environment)
 
     def _failures(self, found: Sequence[failures.Failure]) -> Iterator[Concern]:
-        runs = Run.objects.select_related("pipeline").in_bulk([failure.run_id for failure in found])
+        runs = _RUNS.in_bulk([failure.run_id for failure in found])
         errors = failures.first_errors(runs)
-        repairs = Run.objects.filter(parent__in=runs).select_related("pipeline")
-        under_way = {repair.parent_id: repair for repair in repairs if not repair.is_finished}
+        repairs = Run.objects.filter(parent__in=runs).values_list("parent", "pk", "number", "status")
+        under_way = {
+            parent_id: (f"Repair #{number} is {status}", run_url(run_id))
+            for parent_id, run_id, number, status in repairs
+            if status in UNFINISHED
+        }
         for failure in found:
             if (run := runs.get(failure.run_id)) is None:  # retention has just removed it
                 continue
             attempt, aside, aside_link = errors.get(run.pk), "", ""
-            if repair := under_way.get(run.pk):
-                aside, aside_link = f"Repair #{repair.number} is {repair.status}", repair.get_absolute_url()
+            if run.pk in under_way:
+                aside, aside_link = under_way[run.pk]
             elif failure.other_partitions:
                 aside = f"{counted(failure.other_partitions, 'other partition')} failed too"
                 aside_link = self._url("pipeline-partitions", run.pipeline.name)
@@ -135,24 +148,17 @@ class Attention:
     def _find_late(self) -> list[tuple[str, datetime, str]]:
         """Schedules whose last fire started nothing and has not been made up for, or that nobody serves."""
         in_force = Schedule.objects.filter(pipeline__environment=self.environment, next_fire_at__isnull=False)
-        unserved = in_force.filter(next_fire_at__lt=self.now - GRACE)
-        late = {
-            name: (name, at + delay, "It is due, and no scheduler has started it.")
-            for name, at, delay in unserved.values_list("pipeline__name", "next_fire_at", "delay")
-            if at and at + delay < self.now - GRACE
-        }
-        last_tick = Tick.objects.filter(pipeline=OuterRef("pk"), scheduled_for=OuterRef("last_fire_at"))
-        idle = last_tick.exclude(outcome=Outcome.STARTED)
+        suspects = in_force.filter(Q(next_fire_at__lt=self.now - GRACE) | ~Q(idle_reason=""))
         since = Run.objects.filter(pipeline=OuterRef("pk"), created_at__gt=OuterRef("last_fire_at"))
-        # Not an EXISTS, for which PostgreSQL would read every tick.
-        ticked = in_force.annotate(reason=Subquery(idle.values("reason")[:1]), made_up=Exists(since))
-        missed = ticked.filter(reason__isnull=False)
-        for name, at, reason, made_up in missed.values_list(
-            "pipeline__name", "last_fire_at", "reason", "made_up"
+        late = []
+        for name, next_at, delay, last_at, reason, made_up in suspects.values_list(
+            "pipeline__name", "next_fire_at", "delay", "last_fire_at", "idle_reason", Exists(since)
         ):
-            if at and not made_up:
-                late.setdefault(name, (name, at, f"Its last tick started no run. {reason}"))
-        return sorted(late.values(), key=lambda each: (each[1], each[0]))
+            if next_at + delay < self.now - GRACE:
+                late.append((name, next_at + delay, "It is due, and no scheduler has started it."))
+            elif reason and not made_up:
+                late.append((name, last_at, f"Its last tick started no run. {reason}"))
+        return sorted(late, key=lambda each: (each[1], each[0]))
 
     def _late(self, late: Iterable[tuple[str, datetime, str]]) -> Iterator[Concern]:
         return (Concern(name, self._url("pipeline-schedule", name), reason, at) for name, at, reason in late)
@@ -164,7 +170,7 @@ class Attention:
         return [run_id for _, run_id in sorted(waiting.values_list("created_at", "pk"))]
 
     def _waiting(self, run_ids: Sequence[UUID]) -> Iterator[Concern]:
-        for run in Run.objects.filter(pk__in=run_ids).select_related("pipeline").order_by("created_at"):
+        for run in _RUNS.filter(pk__in=run_ids).order_by("created_at"):
             yield _about(
                 run, run.wait["reason"] if run.wait else "It is about to be admitted.", run.created_at
             )
@@ -177,7 +183,7 @@ class Attention:
             attempt__task__run__in={run_id for run_id, _ in writes}, passed=False
         )
         failing: dict[tuple[UUID, str], list[CheckResult]] = {}
-        for check in checks.select_related("attempt__task__run__pipeline").defer("sample_rows"):
+        for check in checks.select_related("attempt__task__run__pipeline").only(*_OF_A_CHECK):
             if check.attempt.status == AttemptStatus.SUCCEEDED:
                 failing.setdefault((check.attempt.task.run_id, check.attempt.task.name), []).append(check)
         for first, *others in (failing[write] for write in writes if write in failing):
@@ -195,7 +201,7 @@ class Attention:
             )
 
     def _find_stale(self) -> list[Freshness]:
-        return sorted(stale_tables(self.environment, now=self.now), key=lambda table: table.stale_at)
+        return stale_tables(self.environment, now=self.now)
 
     def _stale(self, tables: Iterable[Freshness]) -> Iterator[Concern]:
         for stale in tables:

@@ -12,8 +12,8 @@ from django.db.models import Q, QuerySet
 from runs.models import LogLine, Run
 from runs.paging import key_of, newest_first
 
-MOST_RUNS = 400
-MOST_TASKS = 1500
+MOST_RUNS = 200
+MOST_TASKS = 750
 MOST_LINES = 20_000
 MOST_HITS = 50
 LEVELS = {"warning": ("warning", "error"), "error": ("error",)}

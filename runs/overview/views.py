@@ -40,7 +40,7 @@ def overview(request: PageRequest, slug: str, environment_name: str) -> HttpResp
             "running_count": running_count,
             "next_up": activity.next_up(environment, request.now),
             "day": activity.Day(environment, [*troubled, *busy], request.now),
-            "has_pipelines": environment.pipelines.filter(removed_at=None).exists(),
+            "has_content": bool(groups) or environment.pipelines.filter(removed_at=None).exists(),
         }
     return render_page(request, "overview/overview.html", context, part="live")
 

@@ -1,9 +1,6 @@
 """Pipelines, with what their runs say about them."""
 
-from collections.abc import Sequence
 from datetime import datetime
-
-from django.db.models import QuerySet, Subquery
 
 from console.accounts.actors import Actor
 from console.accounts.roles import Permission
@@ -12,14 +9,12 @@ from console.api.fields import duration, require_fields, timestamp
 from console.api.paging import Pager
 from console.api.targets import named_environment
 from pipelines import queries
-from pipelines.models import Pipeline
 from pipelines.rpc import declared_summary, description
 from pipelines.tables.queries import drifted_tables_of
-from runs.models import Attempt, Task
+from runs.models import Materialization
 from runs.schedules.queries import schedule_of
 from runs.spend.messages import spend_message
 from runs.spend.months import spend_of
-from runs.states import AttemptStatus, TaskStatus
 from runs.track_records import TrackRecord, track_records
 
 
@@ -64,11 +59,10 @@ def list_asset_materializations(
     pager = Pager(request)
     assets = sorted(asset.name for asset in pipeline.plan.assets if asset.name > (pager.after or ""))
     page, token = pager.page(assets, lambda name: name)
+    writes = Materialization.objects.filter(environment=environment, asset__in=page)
     materializations = [
-        messages.AssetMaterialization(
-            asset=write.task.name, run_id=str(write.task.run_id), at=timestamp(write.finished_at)
-        )
-        for write in sorted(_last_writes(pipeline, page), key=lambda write: write.task.name)
+        messages.AssetMaterialization(asset=write.asset, run_id=str(write.run_id), at=timestamp(write.at))
+        for write in sorted(writes, key=lambda write: write.asset)
     ]
     return messages.ListAssetMaterializationsResponse(
         materializations=materializations, next_page_token=token
@@ -86,14 +80,5 @@ def _summary(record: TrackRecord) -> messages.PipelineSummary:
     summary.median_duration = duration(record.median_duration)
     if record.last_run:
         summary.latest_status = summary.recent_statuses[0]
-        summary.latest_run_at = timestamp(record.last_run.created_at)
+        summary.latest_run_at = timestamp(record.last_run_at)
     return summary
-
-
-def _last_writes(pipeline: Pipeline, assets: Sequence[str]) -> QuerySet[Attempt]:
-    # A subquery for each asset stops at its newest success. Grouping would read the pipeline's whole history.
-    succeeded = Task.objects.filter(run__pipeline=pipeline, status=TaskStatus.SUCCEEDED)
-    newest_first = succeeded.order_by("-run__number").values("pk")
-    columns = [Subquery(newest_first.filter(name=name)[:1]) for name in assets]
-    tasks = Pipeline.objects.values_list(*columns).get(pk=pipeline.pk) if columns else ()
-    return Attempt.objects.filter(task__in=tasks, status=AttemptStatus.SUCCEEDED).select_related("task")

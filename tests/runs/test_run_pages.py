@@ -172,6 +172,7 @@ def test_pages_cost_the_same_queries_at_any_size(shop, engineer, size):
         f"{SHOP}/runs/": 12,
         f"{SHOP}/tables/": 18,
         f"{SHOP}/revisions/": 13,
+        f"{SHOP}/hold/": 14,
         "/holds/": 14,
         run.get_absolute_url(): 13,
     }

@@ -5,7 +5,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from console.accounts.roles import Permission
 from console.errors import InvalidArgument, Refusal
-from console.pages import PageRequest, enter_environment, render_page
+from console.pages import PageRequest, enter_environment, environment_url, render_page
 from pipelines.queries import get_pipeline
 from pipelines.spec.partitions import BadKey, partitions_of
 from runs.backfills import actions, queries
@@ -35,9 +35,11 @@ def partitions(request: PageRequest, slug: str, environment_name: str, name: str
             calendar = calendar_of(plan, standings, request.GET.get("at", ""), request.now)
         except BadKey as error:
             raise InvalidArgument(str(error)) from None
+        may_run = request.actor.can(Permission.RUN, environment.project)
         context |= {
             "declared": plan,
             "calendar": calendar,
+            "blocks": calendar.drawn(environment_url("start", environment, name) if may_run else ""),
             "first_key": partitions.key(0),
             "totals": totals_of(standings, partitions, request.now),
         }

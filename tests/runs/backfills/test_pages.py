@@ -41,6 +41,25 @@ def test_a_cell_says_its_state_in_words_and_leads_to_its_run_or_to_starting_it(s
     assert "not a partition's key" in read(viewer, f"{TAB}?at=soon", 400)
 
 
+@pytest.mark.parametrize("days", [1, 9])
+def test_the_calendar_costs_the_same_queries_at_any_size(shop, engineer, days, django_assert_num_queries):
+    declare_daily(shop).apply()
+    for day in range(1, days + 1):
+        shop.start("daily", partition_key=f"2024-01-0{day}")
+    client = client_of(engineer)
+    with django_assert_num_queries(13):
+        assert client.get(f"{TAB}?at=2024-01-01").content.count(b'title="2024-01-0') == 9
+
+
+def test_markup_in_a_partitions_key_stays_text():
+    calendar = calendar_of(
+        PartitionsPlan(kind="static", column="c", values=['<b>"x']), {}, "", timezone.now()
+    )
+    ((_, drawn),) = calendar.drawn("/start/")
+    assert "<b>" not in drawn
+    assert 'href="/start/?partition=%3Cb%3E%22x" title="&lt;b&gt;&quot;x: missing"' in drawn
+
+
 @pytest.mark.parametrize(
     "declared",
     [

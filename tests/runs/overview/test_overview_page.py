@@ -1,7 +1,9 @@
 import re
 from datetime import timedelta
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -9,10 +11,11 @@ from django.utils import timezone
 from console.accounts.actors import CLI
 from holds.actions import place_hold
 from runs.freshness import Freshness
-from runs.models import Run
+from runs.models import Materialization, Run
 from runs.overview import activity
 from runs.overview.attention import Attention
 from runs.repairs import repair_run
+from runs.schedules.models import Schedule
 from runs.schedules.ticking import fire_due_ticks
 from tests.pages import SHOP, client_of, read
 from tests.projects import FAILING_SQL, asset
@@ -127,6 +130,19 @@ def test_a_write_whose_checks_pass_clears_the_warning(shop):
     assert concerns(shop, "checks") == []
 
 
+def test_an_upgrade_keeps_the_flawed_writes_and_idle_schedules_that_there_were(shop):
+    shop.pipeline("daily", WARNED, asset("gold.sound"), schedule={"cron": "@hourly", "catchup": "none"})
+    shop.apply().run("daily")
+    fire_due_ticks(timezone.now().replace(minute=30) + HOUR)
+    (reason,) = Schedule.objects.values_list("idle_reason", flat=True)
+    Schedule.objects.update(idle_reason="")
+    Materialization.objects.update(is_flawed=False)
+    import_module("runs.migrations.0008_flawed_writes").mark_flawed_writes(apps, None)
+    import_module("runs.schedules.migrations.0002_idle_reason").copy_reasons_of_last_ticks(apps, None)
+    assert [concern.name for concern in concerns(shop, "checks")] == ["gold.warned"]
+    assert Schedule.objects.get().idle_reason == reason != ""
+
+
 def test_the_day_counts_every_run_and_admits_to_those_that_it_does_not_draw(shop):
     now, pipeline = timezone.now(), shop.pipeline("busy", asset("gold.n")).apply().get("busy")
     add_runs(pipeline, ["failed"], at=now - 25 * HOUR)
@@ -145,7 +161,8 @@ def test_the_overview_search_and_logs_cost_the_same_queries_at_any_size(shop, en
 
     def costs_with(names):
         for name in names:
-            shop.pipeline(name, asset(f"gold.{name}", FAILING_SQL), schedule={"cron": "@daily"})
+            flawed = WARNED | {"name": f"silver.{name}"}
+            shop.pipeline(name, flawed, asset(f"gold.{name}", FAILING_SQL), schedule={"cron": "@daily"})
         shop.apply()
         shop.work(*map(shop.start, names))
         for name in names * 2:
@@ -166,7 +183,7 @@ def test_the_overview_search_and_logs_cost_the_same_queries_at_any_size(shop, en
     assert (
         list(costs_with(["p0"]))
         == list(costs_with([f"p{count}" for count in range(1, 8)]))
-        == [40, 12, 13, 18]
+        == [37, 12, 13, 18]
     )
     assert "Failed 8 Show all" in read(engineer, OVERVIEW)
     assert len(re.findall("out of chain oil", read(engineer, f"{OVERVIEW}?only=failed"))) == 8
