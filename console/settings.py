@@ -35,6 +35,7 @@ INSTALLED_APPS = [
     "runs.backfills",
     "runs.triggers",
     "runs.arrivals",
+    "runs.streams",
     "runs.spend",
     "runs.alerts",
     "runs.operations",
@@ -133,6 +134,8 @@ CELERY_TASK_MODULES = ["pipelines.tables.tasks", "runs.tasks"]
 
 # Each is asked in turn whether a pipeline's runs must wait.
 ADMISSION_GATES = ["holds.gates.emergency_hold", "holds.gates.spend_cap", "runs.gates.tables_ready"]
+
+STREAM_GATE = "holds.gates.stream_hold"
 
 # For each kind of incident that is a state of affairs: what finds them, and how many seconds apart at least.
 ALERT_SOURCES = {

@@ -27,6 +27,7 @@ urlpatterns = [
     path("", include("runs.backfills.urls")),
     path("", include("runs.triggers.urls")),
     path("", include("runs.arrivals.urls")),
+    path("", include("runs.streams.urls")),
     path("", include("runs.alerts.urls")),
     path("", include("runs.overview.urls")),
     path("", include("runs.history.urls")),

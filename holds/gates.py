@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from console.projects.models import Environment
 from holds.caps import CAP_ID_PREFIX, caps_reached
 from holds.models import Hold
 from holds.queries import longest_holds_on
@@ -8,10 +9,21 @@ from pipelines.models import Pipeline
 from runs.gates import Wait
 from runs.spend.months import Spend
 from runs.spend.rates import dollars
+from runs.streams.tending import Barrier
 
 
 def emergency_hold(pipelines: Sequence[Pipeline], now: datetime) -> dict[int, Wait]:
     return {pipeline_id: _wait_for(hold) for pipeline_id, hold in longest_holds_on(pipelines, now).items()}
+
+
+def stream_hold(environment: Environment, now: datetime) -> Barrier | None:
+    """A hold on one pipeline leaves streams alone."""
+    holds = [
+        hold
+        for hold in Hold.objects.in_force(now).filter(pipeline=None).order_by("expires_at", "pk")
+        if hold.project_id in (None, environment.project_id) and hold.environment_id in (None, environment.pk)
+    ]
+    return Barrier(_wait_for(holds[-1]), any(hold.cancel_active for hold in holds)) if holds else None
 
 
 def spend_cap(pipelines: Sequence[Pipeline], now: datetime) -> dict[int, Wait]:

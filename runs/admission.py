@@ -31,15 +31,20 @@ def suspend_admission() -> None:
     lock_for_transaction(_LOCK, shared=False)
 
 
-def lock_pipeline(pipeline_id: int) -> Pipeline:
+def begin_admission() -> None:
+    """Wait for a hold that is being placed, and let none be placed until this transaction ends."""
     lock_for_transaction(_LOCK, shared=True)
+
+
+def lock_pipeline(pipeline_id: int) -> Pipeline:
+    begin_admission()
     pipelines = Pipeline.objects.select_related("environment__project")
     return pipelines.select_for_update(of=["self"], no_key=True).get(pk=pipeline_id)
 
 
 def lock_free_pipelines(pipeline_ids: Sequence[int]) -> dict[int, Pipeline]:
     """Those that nobody else has locked. Waiting for one while holding others could deadlock."""
-    lock_for_transaction(_LOCK, shared=True)
+    begin_admission()
     pipelines = Pipeline.objects.select_related("environment__project").filter(pk__in=pipeline_ids)
     return pipelines.select_for_update(of=["self"], no_key=True, skip_locked=True).in_bulk()
 

@@ -12,9 +12,11 @@ from django.utils import timezone
 from pipelines.plane.runner import Runner
 from runs import attempts
 from runs.compute import engines_here, train_here
+from runs.loops import Loop
 from runs.models import Process, Queue
 from runs.needs import broker_queues_of
 from runs.processes import Presence
+from runs.streams.tending import tend_streams
 from runs.supervision import Supervision
 
 
@@ -25,6 +27,8 @@ class Worker:
         """With no `queues` it serves them all. `only` limits the attempts that it will claim."""
         self._slots = slots
         self._only = only or Q()
+        # One that serves a single run is about to leave.
+        self._streams = None if only else Loop("streams", {tend_streams: 1})
         self._draining = threading.Event()
         self._shutting_down = threading.Event()
         # Last in, first out: a chain of tasks stays on the runner whose caches are warm.
@@ -47,6 +51,8 @@ class Worker:
 
         self._consumer = Consumer(self._slots, broker_queues_of(self.process))
         self._consumer.start()
+        if self._streams:
+            self._streams.start()
         gc.freeze()  # the collector need never again walk what was imported
 
     def execute(self, attempt_id: int) -> None:
@@ -68,6 +74,8 @@ class Worker:
         self._draining.set()
         self.process.is_draining = True  # its next heartbeat says so
         self._consumer.stop_consuming()
+        if self._streams:
+            self._streams.stop()  # the streams themselves go on
         patience = threading.Timer(drain_seconds, self._shutting_down.set)
         patience.start()
         runners = [self._idle_runners.get() for _ in range(self._slots)]

@@ -35,6 +35,10 @@ _STATUSES = {
     "unreadable": ("unplug", "bad"),
     "passed": ("circle-check", "good"),
     "warned": ("triangle-alert", "warn"),
+    "starting": ("circle-play", "busy"),
+    "stopping": ("circle-stop", "warn"),
+    "stopped": ("circle-stop", "quiet"),
+    "unreported": ("server-off", "bad"),
     "alive": ("circle-check", "good"),
     "lost": ("server-off", "bad"),
 }

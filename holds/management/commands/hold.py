@@ -19,6 +19,7 @@ from pipelines.management.targets import add_target_arguments, target_environmen
 from pipelines.queries import get_pipeline
 from pipelines.spec.durations import parse_duration
 from pipelines.tables.printing import write_table
+from runs.streams import tending
 
 
 class Command(HeadraceCommand):
@@ -65,6 +66,8 @@ class Command(HeadraceCommand):
             now=now,
         )
         hold = placement.hold
+        for name in tending.names_to_tend() if hold.cancel_active else ():
+            tending.tend(name, may_start=False)  # this host may have streams and no worker
         if options["json"]:
             self.stdout.write(as_json(placement_message(placement, now=now)))
         else:
