@@ -70,6 +70,12 @@ def rewrite(node: exp.Expr, dialect: str) -> exp.Expr | None:
             return duckdb("CAST($a AS DATE)", a=node)
         case exp.Extract() if dialect == "bigquery" and node.this.sql().upper().startswith("WEEK"):
             raise NotPortable("The part WEEK", "Use ISOWEEK: DuckDB's weeks start on Monday.", node)
+        case exp.Extract() if dialect == "bigquery" and node.this.name.upper() == "DATE":
+            return duckdb("CAST($a AS DATE)", a=node.expression)
+        case exp.SafeFunc(this=exp.StrToDate() | exp.StrToTime() | exp.ParseDatetime()):
+            return duckdb("TRY($a)", a=node.this)
+        case exp.SafeFunc():
+            raise NotPortable("SAFE. before this function", "Use SAFE_CAST, or test its input first.", node)
         case exp.Substring() if dialect == "bigquery" and (start := node.args.get("start")):
             # A start that lies before the text is its first character.
             if not (start.is_int and start.to_py() > 0):
@@ -111,4 +117,5 @@ def _cast(node: exp.Cast) -> exp.Expr | None:
 def _gives_date(node: exp.Expr, dialect: str) -> bool:
     """DuckDB would make a timestamp of it."""
     is_whole_days = node.text("unit").upper() in ("YEAR", "QUARTER", "MONTH", "WEEK", "DAY")
+    is_whole_days |= isinstance(node.args.get("unit"), exp.WeekStart)
     return dialect != "postgres" and is_whole_days and node.this.is_type("date")

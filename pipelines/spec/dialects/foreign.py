@@ -11,7 +11,7 @@ from sqlglot.optimizer.annotate_types import annotate_types
 from sqlglot.optimizer.qualify import qualify
 
 from pipelines.spec.column_types import parse_type
-from pipelines.spec.dialects import corrections, postgres
+from pipelines.spec.dialects import corrections, postgres, variants
 from pipelines.spec.dialects.mentions import tables_of
 from pipelines.spec.dialects.parsing import dialect_of, fold, levels_of, parse
 from pipelines.spec.dialects.refusals import NotPortable, refusal_at
@@ -61,9 +61,12 @@ def _remedy(dialect: str) -> str:
 
 def _correct(tree: exp.Expr, dialect: str) -> None:
     divides = tree.find(exp.Div) is not None
+    has_variants = dialect == "snowflake" and variants.has_variants(tree)
     # Inner parts first, since a rewrite copies its operands.
     for node in reversed(list(tree.walk())):
         rewritten = postgres.rewrite(node, divides) if dialect == "postgres" else None
+        if has_variants:
+            rewritten = variants.rewrite(node)
         if rewritten := rewritten or corrections.rewrite(node, dialect):
             rewritten.type = node.type
             node.replace(rewritten)

@@ -48,9 +48,9 @@ def rewrite(node: exp.Expr, divides: bool) -> exp.Expr | None:
             return _round(node)
         case exp.Cast():
             return _cast(node)
-        case exp.TableAlias(parent=exp.Unnest() | exp.Table(this=exp.Func())) if (
-            node.this and not node.columns
-        ):
+        case exp.TableAlias(
+            parent=exp.Unnest() | exp.Lateral(this=exp.Func()) | exp.Table(this=exp.Func())
+        ) if node.this and not node.columns:
             # The alias of a function of one column names that column too. In DuckDB it would be the row.
             node.set("columns", [node.this.copy()])
         case exp.Concat() | exp.ConcatWs() | exp.DPipe() if any(

@@ -32,6 +32,7 @@ RULES: Rules = {
     "<=>": {"compared compared": "{0} IS NOT DISTINCT FROM {1}"},
     "nvl": {"same same": "coalesce({all})"},
     "nvl2": {"any same same": "CASE WHEN {0} IS NULL THEN {2} ELSE {1} END"},
+    "nullifzero": {"number": "nullif({0}, 0)"},
     "isnotnull": {"any": "{0} IS NOT NULL"},
     "array": {"same same*": "[{all}]"},
     "named_struct": {"any*": _named_struct},

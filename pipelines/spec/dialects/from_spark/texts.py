@@ -69,9 +69,27 @@ def _split_part(call: Call) -> str:
     )
 
 
+def _sha2(call: Call) -> str:
+    if call.arguments[1].whole not in (0, 256):
+        raise NotPortable("sha2 of this length", "Use 256, or pin engine: spark.")
+    return f"sha256({call.arguments[0]})"
+
+
+def _substring_index(call: Call) -> str:
+    if len(call.quoted(1)) != 1:
+        raise NotPortable("substring_index with this separator", "Use one character, or use split.")
+    count = call.arguments[2].whole or 0
+    parts = f"{count}:" if count < 0 else f"1:{count}"
+    return call.fill(f"array_to_string(string_split({{0}}, {{1}})[{parts}], {{1}})")
+
+
 RULES: Rules = {
     "|| concat": {"VARCHAR VARCHAR*": lambda call: " || ".join(map(str, call.arguments))},
-    "concat_ws": {"text VARCHAR*": "concat_ws({all})"},
+    "concat_ws": {
+        "text VARCHAR*": "concat_ws({all})",
+        "quoted texts": "coalesce(array_to_string({1}, {0}), '')",
+    },
+    "array_join": {"texts quoted": "CASE WHEN {0} IS NOT NULL THEN coalesce(array_to_string({all}), '') END"},
     "length len char_length character_length": {"text": "CAST(length({0}) AS INTEGER)"},
     "upper ucase": {"text": _UPPER},
     "lower lcase": {"text": _LOWER},
@@ -88,6 +106,8 @@ RULES: Rules = {
     "repeat": {"text INTEGER": "repeat({all})"},
     "replace": {"text text": "replace({all}, '')", "text text text": "replace({all})"},
     "instr": {"text text": "CAST(instr({all}) AS INTEGER)"},
+    "locate": {"text text": "CAST(instr({1}, {0}) AS INTEGER)"},
+    "substring_index": {"text quoted whole": _substring_index},
     "contains": {"text text": "contains({all})"},
     "startswith": {"text text": "starts_with({all})"},
     "endswith": {"text text": "ends_with({all})"},
@@ -95,6 +115,7 @@ RULES: Rules = {
     "split_part": {"text quoted INTEGER": _split_part},
     "md5": {"text|blob": "md5({0})"},
     "sha sha1": {"text|blob": "sha1({0})"},
+    "sha2": {"text|blob natural": _sha2},
     "like": {"text text": _like, "text text quoted": "{0} LIKE {1} ESCAPE {2}"},
     "regexp_matches rlike regexp_like": {
         "text quoted": lambda call: (

@@ -112,6 +112,8 @@ RULES: Rules = {
         "TIMESTAMP quoted": lambda call: f"strftime({call.arguments[0]}, {_format(call.quoted(1), _PRINTED)})"
     },
     "unix_micros": {"timestamptz": "epoch_us({0})"},
+    "unix_timestamp": {"timestamptz": "epoch_us({0}) // 1000000"},
+    "from_unixtime": {"BIGINT": "strftime(make_timestamp({0} * 1000000), '%Y-%m-%d %H:%M:%S')"},
     "current_date": {"": "current_date"},
     "now current_timestamp": {"": "now()"},
 }
