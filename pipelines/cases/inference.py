@@ -1,4 +1,4 @@
-"""The type of a column of inline rows, where no Table declares one."""
+"""The type of a column of a case's rows, where no Table declares one."""
 
 import re
 from collections.abc import Sequence
@@ -33,10 +33,13 @@ def infer_type(values: Sequence[Value]) -> str:
         fields = (f"{name} {infer_type([block.get(name) for block in blocks])}" for name in names)
         return f"struct<{','.join(fields)}>"
     texts = [value for value in present if isinstance(value, Text)]
-    if texts and not any(text.style for text in texts):
-        for kind, pattern in _PATTERNS.items():
-            if all(re.fullmatch(pattern, text) for text in texts):
-                return _decimal_for(texts) if kind == "decimal" else kind
+    return "string" if any(text.style for text in texts) else type_spelled_by(texts)
+
+
+def type_spelled_by(texts: Sequence[str]) -> str:
+    for kind, pattern in _PATTERNS.items():
+        if texts and all(re.fullmatch(pattern, text) for text in texts):
+            return _decimal_for(texts) if kind == "decimal" else kind
     return "string"
 
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from os.path import commonprefix
 from typing import NamedTuple
 
 from pipelines.cases.comparing import Difference, WrongRow
@@ -88,7 +87,8 @@ def _cells(row: WrongRow) -> list[Cell]:
         found = _spell(row.found[position])
         # Long values are shown from just before where they differ.
         is_long = max(len(text), len(found)) > _LONGEST_CELL
-        start = max(len(commonprefix([text, found])) - _LONGEST_CELL // 3, 0) if is_long else 0
+        shared = next((at for at, letter in enumerate(text) if letter != found[at : at + 1]), len(text))
+        start = max(shared - _LONGEST_CELL // 3, 0) if is_long else 0
         cells.append(Cell(_shortened(text, start), _shortened(found, start)))
     return cells
 

@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 from duckdb.sqltypes import DuckDBPyType
 
-from pipelines.cases.inference import infer_type
+from pipelines.cases.inference import infer_type, type_spelled_by
 from pipelines.plane import reading
 from pipelines.plane.engines.duckdb import extensions
 from pipelines.plane.engines.duckdb.casts import Caster, natural_type
@@ -27,6 +27,7 @@ from pipelines.spec.load_plans import LoadPlan
 from pipelines.spec.plans import Column, TablePlan
 from pipelines.spec.suggestions import did_you_mean
 
+_TYPED_FILES = (".json", ".jsonl", ".parquet")
 _CASTER = Caster(rounds_decimals=False, shows_values=False, respelled={}, is_in_json=True)
 
 
@@ -99,7 +100,9 @@ class RowReader:
         for name, column in columns.items():
             if not self._fits(column, plan.inline, name):
                 row = next(row for row in plan.inline if not self._fits(column, [row], name))
-                raise _misfit(row, name, column, "Correct it; nothing is rounded. For NULL, write null.")
+                is_time = column.type.startswith("timestamp")
+                remedy = "Write it as 2026-03-08T05:30:00Z." if is_time else "Nothing is rounded or cut."
+                raise _misfit(row, name, column, f"{remedy} For NULL, write null.")
 
     def _fits(self, column: Column, rows: Sequence[Block], name: str) -> bool:
         try:
@@ -117,6 +120,9 @@ class RowReader:
                 raise BadCase(plan.place, f"{plan.file or 'The csv'} names no column. {remedy}")
             relation = self._connection.sql(untyped.sql)
             found = dict(zip(relation.columns, map(str, map(natural_type, relation.types)), strict=True))
+            if table is None and not plan.file.lower().endswith(_TYPED_FILES):
+                for name, values in zip(found, zip(*relation.fetchall(), strict=True), strict=False):
+                    found[name] = type_spelled_by([value for value in values if value is not None])
             columns = _columns(found, plan, table)
             typed = self._convert(plan, TablePlan(name=plan.table, columns=columns), Path(folder, "typed"))
             listed = ", ".join(identifier(column.name) for column in columns)

@@ -30,7 +30,7 @@ def save(text: str, file: Path) -> None:
     try:
         if file.is_symlink() or (file.exists() and not _is_ours(file.read_text("utf-8", errors="replace"))):
             raise AlreadyExists(
-                f"{file} was not written by this command, or has been edited. Move it, or choose another --out."
+                f"{file} was not written by this command, or has been edited. Move it, or change --out."
             )
         file.parent.mkdir(parents=True, exist_ok=True)
         # An orchestrator may read its folder at any moment.

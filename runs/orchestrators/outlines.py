@@ -15,17 +15,13 @@ from runs.orchestrators.client import PARTITION
 
 @dataclass(frozen=True)
 class Choices:
+    name: str  # of the file, and of the DAG or the job in it
     slug: str
     environment: str = ""  # empty for the project's only one
     pipelines: Collection[str] = ()  # empty for all
     cron: str = ""
     timezone: str = "UTC"
     retries: int = 0
-
-    @property
-    def name(self) -> str:
-        """Of the file, and of the DAG or the job in it."""
-        return "_".join(filter(None, ("headrace", self.slug, self.environment))).replace("-", "_")
 
 
 def outline(project: ProjectPlan, choices: Choices) -> tuple[dict[str, Any], list[str]]:
@@ -38,7 +34,7 @@ def outline(project: ProjectPlan, choices: Choices) -> tuple[dict[str, Any], lis
     if not plans:
         raise FailedPrecondition("The project has no pipeline. Add pipelines/NAME/pipeline.yaml.")
     needs = _needs(plans, set(choices.pipelines or plans))
-    remarks = []
+    remarks: list[str] = []
     for name in needs:
         _refuse_unsupplied(plans[name], choices)
         remarks += _remarks(plans[name], project, choices)

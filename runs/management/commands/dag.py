@@ -5,10 +5,10 @@ from django.core.management.base import CommandParser
 
 from console.commands import HeadraceCommand
 from console.errors import InvalidArgument
-from pipelines.actions import _slug_of
+from pipelines.actions import slug_of
 from pipelines.management.compiling import compile_folder, folder_and_names
 from pipelines.spec.cron import SHORTHANDS, parse_cron
-from pipelines.spec.schema.scalars import _read_zone
+from pipelines.spec.schema.scalars import read_zone
 from runs.orchestrators import definitions
 from runs.orchestrators.outlines import Choices, outline
 
@@ -27,6 +27,9 @@ class Command(HeadraceCommand):
         parser.add_argument("--out", required=True, metavar="DIR", help="the folder to write one file to")
         parser.add_argument("--project", default="", metavar="SLUG", help="default: from the folder's name")
         parser.add_argument("--environment", default="", metavar="NAME", help="if the project has several")
+        parser.add_argument(
+            "--name", default="", help="of the file and its DAG or job; default: the project's"
+        )
         parser.add_argument("--schedule", default="", metavar="CRON", help="default: started by hand")
         parser.add_argument("--timezone", default="", metavar="ZONE", help="of the schedule; default: UTC")
         parser.add_argument("--retries", type=int, default=0, metavar="N", help="of each task; default: 0")
@@ -44,8 +47,8 @@ class Command(HeadraceCommand):
 
 
 def _choices(folder: Path, names: list[str], options: dict[str, Any]) -> Choices:
-    for flag in ("project", "environment"):
-        if options[flag] and options[flag] != _slug_of(options[flag]):
+    for flag in ("project", "environment", "name"):
+        if options[flag] and options[flag] != slug_of(options[flag]):
             raise InvalidArgument(f"--{flag} takes lower-case letters, digits, hyphens and underscores.")
     if options["retries"] < 0:
         raise InvalidArgument("--retries cannot be negative.")
@@ -55,10 +58,17 @@ def _choices(folder: Path, names: list[str], options: dict[str, Any]) -> Choices
     try:
         if cron:
             parse_cron(cron)
-        timezone = _read_zone(options["timezone"])
+        timezone = read_zone(options["timezone"])
     except ValueError as error:
         raise InvalidArgument(f"The schedule cannot be used. {error}") from None
-    slug = options["project"] or _slug_of(folder.name)
+    slug = options["project"] or slug_of(folder.name)
+    name = options["name"] or "_".join(filter(None, (slug, options["environment"])))
     return Choices(
-        slug, options["environment"], names, SHORTHANDS.get(cron, cron), timezone, options["retries"]
+        name=f"headrace_{name.replace('-', '_')}",
+        slug=slug,
+        environment=options["environment"],
+        pipelines=names,
+        cron=SHORTHANDS.get(cron, cron),
+        timezone=timezone,
+        retries=options["retries"],
     )
