@@ -1,8 +1,8 @@
 """One case's lake: what it is given, and its assets' runs. Every volume lies inside it."""
 
 import os
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -111,12 +111,15 @@ class CaseLake:
     def _carry_out(self, order: TaskOrder, log: list[str]) -> Outcome:
         stop = StopSignal()
         supervisor = Supervisor(lambda markers: Lease(held=True), lambda level, text: log.append(text), stop)
-        timer = threading.Timer(order.asset.timeout.total_seconds(), stop.request)
-        timer.start()
-        try:
-            outcome = self._attempts.run(order, supervisor)
-        finally:
-            timer.cancel()
+        # On this thread DuckDB would turn Ctrl-C into the task's failure, and the next case would start.
+        with ThreadPoolExecutor(1) as thread:
+            attempt = thread.submit(self._attempts.run, order, supervisor)
+            try:
+                wait([attempt], order.asset.timeout.total_seconds())
+            finally:
+                if not attempt.done():
+                    stop.request()
+        outcome = attempt.result()
         if outcome.status == "stopped":
             late = {"error_class": "timeout", "message": "It ran for longer than its timeout."}
             return outcome.model_copy(update=late)
