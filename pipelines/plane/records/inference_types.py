@@ -28,6 +28,8 @@ _DIGITS_OF_A_DOUBLE = 17
 # A postcode or a telephone number, and 12E34, would lose something as a number.
 _CODE = r"-?0\d.*|\+\d+|\+?\d+( \d+)+|\d+[eE]\d+"
 _MARKS_ITS_NUMBERS = ("json", "jsonl", "parquet")
+# With every digit but 0 made a 1, a number or a date still looks like one, and few values are left to judge.
+_SHAPE = "translate(given, '23456789', '11111111')"
 _FEW = 2  # different values, such as N/A and -
 
 
@@ -61,7 +63,7 @@ def infer_types(reading: Reading, records: Records, texts: list[int]) -> Typing:
     ).items():
         typing.kinds[number] = _number_type(**found)
     checks = {number: _misfit(kind, spellings[number]) for number, kind in typing.kinds.items()}
-    for number, found in _tally(reading, records, checks).items():
+    for number, found in _tally(reading, records, checks, given="given").items():
         if found["misfit"] is not None:
             typing.doubts[number] = f"{found['misfit'][:40]!r} does not fit {typing.kinds.pop(number)}."
     typing.options = _options(records, {each: spellings[each] for each in typing.kinds}, looks)
@@ -69,7 +71,7 @@ def infer_types(reading: Reading, records: Records, texts: list[int]) -> Typing:
 
 
 def _tally(
-    reading: Reading, records: Records, asked: Mapping[int, Mapping[str, str]]
+    reading: Reading, records: Records, asked: Mapping[int, Mapping[str, str]], given: str = _SHAPE
 ) -> dict[int, dict[str, Any]]:
     """Aggregates for each field, over each different `value` (trimmed, never blank) and its `is_native`."""
     found: dict[int, dict[str, Any]] = {}
@@ -86,8 +88,10 @@ def _tally(
             for each in [records.fields[number]]
         )
         parsed = f"{records.source} WHERE ({records.problem}) IS NULL"
-        rows = f"SELECT unnest([{cells}], recursive := true) FROM {parsed}"
-        values = f"SELECT DISTINCT number, given, is_native FROM ({rows}) WHERE given NOT IN ({nulls})"
+        rows = (
+            f"FROM (SELECT unnest([{cells}], recursive := true) FROM {parsed}) WHERE given NOT IN ({nulls})"
+        )
+        values = f"SELECT DISTINCT number, {given} AS given, is_native FROM ({rows})"
         answers = reading.connection.execute(
             f"SELECT number, {', '.join(sql for _, sql in questions)} "
             f"FROM (SELECT *, {trimmed('given')} AS value FROM ({values})) WHERE value <> '' GROUP BY number"

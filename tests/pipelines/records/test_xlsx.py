@@ -55,6 +55,17 @@ def test_titles_and_blank_rows_are_passed_over_and_a_reject_has_its_row():
     assert (outcome.rows, outcome.places) == (ROWS, [(125, "total")])
 
 
+def test_a_last_row_that_totals_the_others_is_no_record():
+    orders = [*ORDERS, [2, 0.1]]
+    outcome = loaded(workbook([*orders, [], ["Grand total:", 2.6]]))
+    assert (outcome.values, outcome.notes) == (
+        ["1", "2"],
+        ("a.xlsx: Left out row 5, which totals the others.",),
+    )
+    assert loaded(workbook([*orders, ["Total", 9]])).values == ["1", "2", "Total"]
+    assert loaded(workbook([*orders, ["3", 2.6]])).values == ["1", "2", "3"]
+
+
 def test_skip_and_header_say_where_the_records_start():
     assert loaded(workbook([["a", "b"], [], [1, 2.5]]), skip=1, header=False).rows == ROWS
 
@@ -92,7 +103,7 @@ def test_a_cell_with_an_error_or_no_result_rejects_its_row_if_the_table_takes_it
     outcome = loaded(content)
     assert outcome.rows == [*ROWS, ("4", Decimal(4))]
     assert [reason[:30] for _, _, _, reason, _ in outcome.rejects] == [
-        "The cell B3 holds #N/A.",
+        "The cell B3 holds #N/A and no ",
         "The cell B4 is a formula with ",
     ]
     assert ("2", None) in loaded(content, null_values=["#N/A"]).rows

@@ -156,7 +156,7 @@ class _Cells(WorkSheetParser):
                 problem = "is a formula with no saved result. Open the workbook in Excel, and save it"
                 value = Unusable("=", problem)
         elif kind == "e":
-            value = Unusable(value, f"holds {value if value in ERROR_CODES else 'an error'}")
+            value = Unusable(value, f"holds {value if value in ERROR_CODES else 'an error'} and no value")
         elif kind == "n":
             value = self._number(value, cell["style_id"] or 0)
         elif kind == "s":

@@ -1,19 +1,27 @@
 """One sheet of an Excel workbook. A record's line is its row."""
 
+import math
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 
 from openpyxl.utils import get_column_letter
 
-from pipelines.plane.records.readers.contract import Reading, Record, Records, Unparsed
+from pipelines.plane.records.readers.contract import Number, Reading, Record, Records, Unparsed
 from pipelines.plane.records.readers.headers import ROWS_SEARCHED, Header, find_header, key_of
 from pipelines.plane.records.readers.spooling import spool
 from pipelines.plane.records.readers.workbooks import Sheet, Unusable, Workbook, open_workbook
+
+_TOTAL = re.compile(r"(grand )?(total[est]?|totaal|sum|summe|gesamt):?", re.IGNORECASE)
 
 _Row = tuple[int, list[object]]
 
 
 def read(reading: Reading) -> Records:
+    if not reading.file.path.stat().st_size:
+        return Records((), "")
     skip = reading.load.options.skip or 0
     with open_workbook(reading) as workbook:
         sheet = _choose_sheet(reading, workbook)
@@ -21,7 +29,9 @@ def read(reading: Reading) -> Records:
         first = list(islice(rows, ROWS_SEARCHED))
         header = _header_of(reading, first, skip)
         below = chain((row for row in first if row[0] > skip + header.rows), rows)
-        return spool(reading, _records(reading, header.names, below), header.names, notes=header.notes)
+        notes = list(header.notes)
+        records = spool(reading, _records(reading, header.names, _without_total(below, notes)), header.names)
+    return replace(records, notes=tuple(notes))
 
 
 def _choose_sheet(reading: Reading, workbook: Workbook) -> Sheet:
@@ -46,6 +56,30 @@ def _header_of(reading: Reading, first: list[_Row], skip: int) -> Header:
     by_number = {number: [*map(_shown, cells), *[None] * (width - len(cells))] for number, cells in first}
     numbers = range(skip + 1, max(by_number, default=0) + 1)
     return find_header(reading, [by_number.get(number, ()) for number in numbers])
+
+
+def _without_total(rows: Iterable[_Row], notes: list[str]) -> Iterator[_Row]:
+    """The last row is no record if it is called a total, and has the sum of a column."""
+    sums: defaultdict[int, float] = defaultdict(float)
+    last: _Row | None = None
+    for row in rows:
+        if last:
+            for column, value in _numbers_in(last):
+                sums[column] += value
+            yield last
+        last = row
+    if not last:
+        return
+    label = next(cell for cell in last[1] if cell is not None)
+    is_sum = any(column in sums and math.isclose(value, sums[column]) for column, value in _numbers_in(last))
+    if is_sum and _TOTAL.fullmatch(str(label).strip()):
+        notes.append(f"Left out row {last[0]}, which totals the others.")
+    else:
+        yield last
+
+
+def _numbers_in(row: _Row) -> Iterator[tuple[int, float]]:
+    return ((column, float(cell)) for column, cell in enumerate(row[1]) if isinstance(cell, Number))
 
 
 def _records(reading: Reading, names: Sequence[str], rows: Iterable[_Row]) -> Iterator[Record | Unparsed]:
