@@ -101,7 +101,7 @@ def remove_environment(environment: Environment, *, actor: Actor) -> None:
             project.delete()
     except ProtectedError:
         raise FailedPrecondition(
-            f"{project.slug}/{environment.name} has runs or holds, and so is kept. "
+            f"{project.slug}/{environment.name} has runs, holds or streams, and so is kept. "
             "To follow another source, use `headrace project add SOURCE --replace`."
         ) from None
 

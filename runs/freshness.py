@@ -10,6 +10,7 @@ from console.projects.models import Environment
 from pipelines.models import Pipeline
 from pipelines.tables.models import Table, TableUse
 from runs.models import Materialization
+from runs.streams.models import Stream
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,16 @@ class Freshness:
 
 
 _LATEST_WRITE = Materialization.objects.filter(environment=OuterRef("environment"), asset=OuterRef("name"))
+_STREAMED = Stream.objects.filter(
+    environment=OuterRef("environment"), table=OuterRef("name"), written_at__isnull=False
+)
+_WRITTEN_AT = Coalesce(
+    Subquery(_STREAMED.order_by("-written_at").values("written_at")[:1]), Subquery(_LATEST_WRITE.values("at"))
+)
 _STALE_AT = Coalesce("written_at", "needed_since") + F("fresh_within")
 _NEEDED_TABLES = (
     Table.objects.filter(removed_at=None, fresh_within__isnull=False)
-    .annotate(written_at=Subquery(_LATEST_WRITE.values("at")))
+    .annotate(written_at=_WRITTEN_AT)
     .annotate(stale_at=ExpressionWrapper(_STALE_AT, DateTimeField()))
     .select_related("environment__project")
     .prefetch_related(Prefetch("uses", TableUse.objects.filter(writes=True).select_related("pipeline")))

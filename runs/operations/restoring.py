@@ -19,12 +19,14 @@ from console.audit.actions import record
 from console.errors import FailedPrecondition, InvalidArgument
 from console.locks import exclusively, try_lock
 from console.templatetags.quantities import size
+from pipelines.plane.streams.control import stream_names
 from runs.operations import archives
 from runs.operations.archives import DATABASE, FOLDERS, SECRET_KEY, Archive
+from runs.streams import hosting
 
 _UNPACKED = "restore-in-progress"
 _HOLDS_NO_DATA = {"locks", "executor.lock", "lost+found", _UNPACKED}
-_PARTS = (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm", SECRET_KEY, *FOLDERS)
+_PARTS = (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm", SECRET_KEY, *FOLDERS, hosting.FOLDER)
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ def _put_back(archive: Archive, home: Path, replace: bool, now: datetime) -> Pat
     ):
         if not try_lock(executor) or not is_alone or _is_open(home / DATABASE):
             raise FailedPrecondition(f"{home} is in use. Stop `headrace up` and any other command first.")
+        if any(hosting.process_of(name).is_running() for name in stream_names(hosting.root())):
+            raise FailedPrecondition(f"{home} has a running stream. Use `headrace stream stop` first.")
         if not replace and {path.name for path in home.iterdir()} - _HOLDS_NO_DATA:
             raise FailedPrecondition(
                 f"{home} is not empty. Add --replace to set its database, lake and clones aside and restore."

@@ -1,4 +1,4 @@
-"""On a stream's host: making its process agree with what is wanted and what holds allow, and reporting on it."""
+"""On a stream's host: making its process agree with people and with holds, and reporting on it."""
 
 import threading
 from dataclasses import asdict, dataclass
@@ -27,8 +27,8 @@ _LONGEST_LINE = 1000
 _FIRST_PAUSE = timedelta(seconds=5)
 _LONGEST_PAUSE = timedelta(minutes=10)
 _NO_FOLDER = (
-    "Its folder, and with it its checkpoint, is not in {root} on this host. Put the folder back, or delete the "
-    "stream and create it again: it will then read its source from the start."
+    "Its folder, and with it its checkpoint, is not in {root} on this host. Put the folder back, or "
+    "delete the stream and create it again: it will then read its source from the start."
 )
 
 

@@ -12,6 +12,7 @@ from django import template
 from pipelines.tables.models import Table
 from runs.models import Attempt, CheckResult, Materialization, Run
 from runs.states import AttemptStatus
+from runs.streams.models import Stream
 from runs.withholding import Discretion
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class Need:
 
 @dataclass(frozen=True)
 class Recency:
-    written_at: datetime | None  # by a run
+    written_at: datetime | None  # by a run or a stream
     needs: list[Need]  # the most demanding first
 
 
@@ -57,7 +58,11 @@ def with_recency(context: Any, rows: list[dict[str, Any]]) -> list[dict[str, Any
     request = context["request"]
     names = [row["table"].name for row in rows]
     latest = Materialization.objects.filter(environment=request.environment, asset__in=names)
-    written = dict(latest.values_list("asset", "at"))
+    streamed = Stream.objects.filter(
+        environment=request.environment, table__in=names, written_at__isnull=False
+    )
+    writes = latest.values_list("asset", "at").union(streamed.values_list("table", "written_at"))
+    written = dict(sorted(writes))
     return [
         {**row, "recency": _recency(row["table"], written.get(row["table"].name), request.now)}
         for row in rows

@@ -7,19 +7,20 @@ from django.db import transaction
 from console.accounts.actors import Actor
 from console.duties import due_at, without_stopping_others
 from console.errors import Refusal
+from console.pages import environment_url
 from pipelines.models import Pipeline
 from runs import admission
 from runs.actions import start_run
 from runs.gates import Wait
 from runs.planning import Trigger
-from runs.states import TaskStatus, TriggerKind
+from runs.states import TriggerKind
 from runs.triggers.eagerness import Due, NotDue, assess
-from runs.triggers.models import Automation, PendingWrite, triggers_url
+from runs.triggers.models import HAS_LANDED, Automation, PendingWrite, triggers_url
 from runs.triggers.watching import landed_writes
 
 REST_AFTER_REFUSAL = timedelta(minutes=1)
 _TABLES_NAMED = 5
-_LANDED = PendingWrite.objects.filter(watch__automation__is_eager=True, task__status=TaskStatus.SUCCEEDED)
+_LANDED = PendingWrite.objects.filter(HAS_LANDED, watch__automation__is_eager=True)
 
 
 @due_at(_LANDED, "runnable_at")
@@ -63,7 +64,7 @@ def _start_if_due(pipeline_id: int, now: datetime) -> None:
             start_run(
                 pipeline,
                 partition_key=verdict.partition_key,
-                trigger=_trigger(verdict.cause),
+                trigger=_trigger(verdict.cause, pipeline),
                 actor=Actor.system("automation"),
                 now=now,
             )
@@ -71,7 +72,14 @@ def _start_if_due(pipeline_id: int, now: datetime) -> None:
             automation.update(refusal=refusal.message, rests_until=now + REST_AFTER_REFUSAL)
 
 
-def _trigger(cause: PendingWrite) -> Trigger:
+def _trigger(cause: PendingWrite, watcher: Pipeline) -> Trigger:
+    if cause.task is None:
+        return Trigger(
+            TriggerKind.UPSTREAM,
+            summary=f"The stream {cause.stream} wrote {cause.watch.table}",
+            link=environment_url("stream", watcher.environment, cause.stream),
+            detail={"stream": cause.stream, "asset": cause.watch.table},
+        )
     run, table = cause.task.run, cause.task.name
     return Trigger(
         TriggerKind.UPSTREAM,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import Max
+from django.db.models.functions import Coalesce
 
 from pipelines.models import Pipeline
 from pipelines.spec.durations import spell_duration
@@ -75,7 +76,7 @@ def _assess_writes(pipeline: Pipeline, key: str, now: datetime) -> Due | NotDue 
     writes = list(
         landed_writes(pipeline)
         .filter(partition_key=key)
-        .annotate(at=Max("task__attempts__finished_at"))
+        .annotate(at=Coalesce(Max("task__attempts__finished_at"), "streamed_at"))
         .order_by("at")
         .values_list("pk", "at")
     )
@@ -95,7 +96,7 @@ def _assess_writes(pipeline: Pipeline, key: str, now: datetime) -> Due | NotDue 
         if latest < due_at:
             due_at = latest
             reason = f"Writes keep arriving. Waiting for maxWait, {spell_duration(automation.max_wait)}."
-    if busy := upstream.first():
+    if (busy := upstream.first()) and busy.task:
         return NotDue(f"Waiting for the upstream run {busy.task.run} to end.", busy.task.run)
     if automation.debounce and now < due_at:
         return NotDue(reason, until=due_at)

@@ -9,6 +9,7 @@ from console.pages import environment_url
 from pipelines.models import Pipeline
 from pipelines.spec.plans import WebhookPlan
 from runs.models import Run, Task
+from runs.states import TaskStatus
 
 
 class Automation(models.Model):
@@ -35,11 +36,16 @@ class Watch(models.Model):
         return self.table
 
 
+HAS_LANDED = models.Q(task=None) | models.Q(task__status=TaskStatus.SUCCEEDED)
+
+
 class PendingWrite(models.Model):
-    """A write that a watcher has not run for yet. It has landed once its task has succeeded."""
+    """A write that a watcher has not run for yet. A task's has landed once the task has succeeded."""
 
     watch = models.ForeignKey(Watch, models.CASCADE, related_name="pending")
-    task = models.ForeignKey(Task, models.CASCADE, related_name="+")
+    task = models.ForeignKey(Task, models.CASCADE, null=True, related_name="+")  # NULL for a stream's
+    stream = models.CharField(max_length=63, blank=True, db_default="")
+    streamed_at = models.DateTimeField(null=True)
     partition_key = models.TextField(blank=True)  # the watcher's, and not the writer's
     runnable_at = models.DateTimeField()  # when that partition ends
 

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from pipelines.spec.partitions import partitions_of
+from pipelines.spec.partitions import Bounds, partitions_of
 from pipelines.spec.plans import PartitionsPlan
 from runs.models import Run
 
@@ -13,14 +13,24 @@ def changed_partitions(watcher: PartitionsPlan | None, upstream: Run) -> dict[st
     """Each key, with the time from which it can run. A watcher with no partitions has the one key ""."""
     if watcher is None:
         return {"": upstream.created_at}
-    partitions, theirs = partitions_of(watcher), upstream.plan.partitions
+    theirs = upstream.plan.partitions
     written = partitions_of(theirs).bounds(upstream.partition_key) if theirs else None
+    return _changed(watcher, written, upstream.scheduled_for or upstream.created_at)
+
+
+def changed_at(watcher: PartitionsPlan | None, moment: datetime) -> dict[str, datetime]:
+    """Likewise, for a write that belongs to no partition."""
+    return _changed(watcher, None, moment) if watcher else {"": moment}
+
+
+def _changed(watcher: PartitionsPlan, written: Bounds | None, moment: datetime) -> dict[str, datetime]:
+    partitions = partitions_of(watcher)
     if written:
         # As many partitions are complete at a moment as come before the one that holds it.
         first = partitions.count(written.start.astimezone(UTC))
         last = partitions.count(written.end.astimezone(UTC) - _INSTANT)
     else:
-        first = last = max(partitions.count(upstream.scheduled_for or upstream.created_at) - 1, 0)
+        first = last = max(partitions.count(moment) - 1, 0)
     changed = {}
     for key in map(partitions.key, range(first, last + 1)):
         bounds = partitions.bounds(key)

@@ -17,6 +17,7 @@ from pipelines.spec.durations import spell_duration
 from pipelines.spec.plans import AutomationPlan, WebhookPlan
 from runs.models import Materialization, Run
 from runs.states import RunStatus
+from runs.streams.models import Stream
 from runs.triggers.automation import why_skip_tick
 from runs.triggers.deliveries import why_closed
 from runs.triggers.eagerness import Due, assess
@@ -35,9 +36,15 @@ class Standing:
 
 
 @dataclass(frozen=True)
+class Write:
+    run: Run | Stream
+    at: datetime
+
+
+@dataclass(frozen=True)
 class WatchedTable:
     name: str
-    last_write: Materialization | None
+    last_write: Write | None
     new_writes: int
 
 
@@ -120,8 +127,20 @@ def automation_report(pipeline: Pipeline, now: datetime) -> AutomationReport | N
     if automation is None or pipeline.removed_at:
         return None
     writes = Materialization.objects.filter(environment=pipeline.environment_id, asset__in=automation.watches)
-    last_writes = {write.asset: write for write in writes.select_related("run__pipeline")}
-    new = dict(landed_writes(pipeline).values_list("watch__table").annotate(Count("task", distinct=True)))
+    last_writes = {
+        write.asset: Write(write.run, write.at) for write in writes.select_related("run__pipeline")
+    }
+    streams = Stream.objects.filter(environment=pipeline.environment_id, table__in=automation.watches)
+    for stream in streams.select_related("environment__project").defer("log"):
+        if stream.written_at and stream.written_at >= getattr(
+            last_writes.get(stream.table), "at", stream.written_at
+        ):
+            last_writes[stream.table] = Write(stream, stream.written_at)
+    new = dict(
+        landed_writes(pipeline)
+        .values_list("watch__table")
+        .annotate(new=Count("task", distinct=True) + Count("streamed_at"))
+    )
     tables = [WatchedTable(name, last_writes.get(name), new.get(name, 0)) for name in automation.watches]
     standing = _eager_standing(pipeline, now) if automation.condition == "eager" else _cron_standing(pipeline)
     return AutomationReport(_rule(automation), standing, tables)

@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Any
 
 from django.dispatch import receiver
@@ -6,6 +7,8 @@ from console.projects.models import Environment
 from pipelines.signals import revision_applied
 from runs.models import Run, Task
 from runs.signals import nothing_written, run_expired, runs_created
+from runs.streams.models import Stream
+from runs.streams.signals import stream_wrote
 from runs.triggers import watching
 
 
@@ -19,6 +22,11 @@ def note_what_runs_read_and_write(runs: list[Run], **kwargs: Any) -> None:
     for run in runs:
         watching.strike_off_writes(run)
     watching.expect_writes(runs)
+
+
+@receiver(stream_wrote)
+def note_what_a_stream_wrote(stream: Stream, at: datetime, **kwargs: Any) -> None:
+    watching.note_streamed(stream.environment_id, stream.table, stream.name, at)
 
 
 @receiver(nothing_written)

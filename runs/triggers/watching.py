@@ -6,20 +6,22 @@ missed nor counted twice.
 """
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from console.projects.models import Environment
 from pipelines.models import Pipeline
 from pipelines.queries import declared_pipelines
 from runs.models import Run, Task
 from runs.states import UNFINISHED, UNFINISHED_TASKS, TaskStatus, TriggerKind
-from runs.triggers.models import Automation, PendingWrite, Watch
-from runs.triggers.partition_mapping import changed_partitions
+from runs.triggers.models import HAS_LANDED, Automation, PendingWrite, Watch
+from runs.triggers.partition_mapping import changed_at, changed_partitions
 
 
 def landed_writes(pipeline: Pipeline) -> QuerySet[PendingWrite]:
-    return PendingWrite.objects.filter(watch__automation=pipeline.pk, task__status=TaskStatus.SUCCEEDED)
+    return PendingWrite.objects.filter(HAS_LANDED, watch__automation=pipeline.pk)
 
 
 def follow_declarations(environment: Environment) -> None:
@@ -52,8 +54,11 @@ def _follow_declaration(pipeline: Pipeline, before: Automation | None) -> None:
             watch.delete()
         elif before and before.partitions_json != partitions_json:
             tasks = list(Task.objects.filter(pk__in=watch.pending.values("task")).select_related("run"))
+            streamed = list(watch.pending.filter(task=None).values_list("stream", "streamed_at"))
             watch.pending.all().delete()
             _expect(watch, tasks)
+            for stream, at in streamed:
+                _note_streamed(watch, stream, at or timezone.now())
     for table in set(plan.automation.watches) - set(watches):
         under_way = Task.objects.filter(
             run__environment=pipeline.environment_id,
@@ -73,10 +78,26 @@ def expect_writes(runs: Sequence[Run]) -> None:
     )
     for watch in watches.select_related("automation__pipeline"):
         # Tasks that ended without writing are dropped here, which is enough to keep them from piling up.
-        watch.pending.exclude(task__status__in=[*UNFINISHED_TASKS, TaskStatus.SUCCEEDED]).delete()
+        watch.pending.exclude(HAS_LANDED).exclude(task__status__in=UNFINISHED_TASKS).delete()
         _expect(
             watch, to_do.filter(name=watch.table, run__environment=watch.automation.pipeline.environment_id)
         )
+
+
+def note_streamed(environment_id: int, table: str, stream: str, at: datetime) -> None:
+    watches = Watch.objects.filter(table=table, automation__pipeline__environment=environment_id)
+    for watch in watches.select_related("automation__pipeline"):
+        _note_streamed(watch, stream, at)
+
+
+def _note_streamed(watch: Watch, stream: str, at: datetime) -> None:
+    for key, runnable_at in changed_at(watch.automation.pipeline.plan.partitions, at).items():
+        # A stream commits every few seconds, and debounce and maxWait need only its first and its last.
+        known = watch.pending.filter(task=None, partition_key=key).order_by("streamed_at")
+        if not watch.pending.filter(pk__in=list(known.values_list("pk", flat=True)[1:])).update(
+            streamed_at=at
+        ):
+            watch.pending.create(stream=stream, streamed_at=at, partition_key=key, runnable_at=runnable_at)
 
 
 def forget_expected_write(task: Task) -> None:
@@ -102,8 +123,11 @@ def restore_cause(run: Run) -> None:
         return
     cause = run.trigger["detail"]
     if watch := Watch.objects.filter(automation=run.pipeline_id, table=cause["asset"]).first():
-        task = Task.objects.get(run=cause["run_id"], name=cause["asset"])
-        watch.pending.create(task=task, partition_key=run.partition_key, runnable_at=run.created_at)
+        if stream := cause.get("stream"):
+            writer = {"stream": stream, "streamed_at": run.created_at}
+        else:
+            writer = {"task": Task.objects.get(run=cause["run_id"], name=cause["asset"])}
+        watch.pending.create(**writer, partition_key=run.partition_key, runnable_at=run.created_at)
 
 
 def _expect(watch: Watch, tasks: Iterable[Task]) -> None:

@@ -20,8 +20,8 @@ def add_verbs(parser: CommandParser) -> None:
     replay = verbs.add_parser(
         "replay",
         help="read a source once, closing every window at its end",
-        description="Give SQL and --from, or the name of a stream. A stream's rows are printed, and its sink and "
-        "checkpoint are left alone.",
+        description="Give SQL and --from, or the name of a stream. A stream's rows are printed, and its "
+        "sink and checkpoint are left alone.",
     )
     for verb in (create, start, logs, stop, delete):
         verb.add_argument("name", metavar="NAME")

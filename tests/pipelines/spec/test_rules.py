@@ -68,6 +68,9 @@ BROKEN = {
         | asset("sql: FROM gold.other")
         | beside({"tests/a.yaml": resource("Case", "a", "expect: [{table: gold.orders, rows: []}] # here")})
     ],
+    "load-expression": [
+        VOLUME | on_asset("load: {volume: gold.pos.landing, filter: 'row_number() OVER () > 1'}")
+    ],
     "load-pattern-shared": [
         VOLUME
         | pipeline("""

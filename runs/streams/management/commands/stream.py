@@ -65,7 +65,8 @@ class Command(HeadraceCommand):
             self.say(f"The worker on {stream.host} will start {stream}.")
         elif stream.wait:
             raise FailedPrecondition(
-                f"{stream} is held. {stream.wait['reason']}\nA worker, or `headrace up`, starts it once that ends."
+                f"{stream} is held. {stream.wait['reason']}\n"
+                "A worker, or `headrace up`, starts it once that ends."
             )
         elif stream.is_running:
             self.say(f"{stream} is running, as process {stream.pid}.")
