@@ -70,9 +70,11 @@ def described(
             rows.append(_unresolved(file, volume, access))
         elif file.area in (areas.INCOMING, areas.REPLAY):
             rows.append(_waiting(file, prospects, batches.get(_identity(file))))
+        elif file.area == areas.STAGING and (load := prospects.loads.get(file.table)):
+            note = f"The next run of {load.pipeline} loads it into {load.table}."
+            rows.append(FileRow(file, note, pipeline=load.pipeline))
         elif file.table:
-            verb = "Being loaded into" if file.area == areas.INGESTING else "Waiting for the load of"
-            rows.append(FileRow(file, f"{verb} {file.table}."))
+            rows.append(FileRow(file, f"Taken by the load of {file.table}."))
         else:
             rows.append(FileRow(file))
     return rows

@@ -19,3 +19,4 @@ def forget_old_batches(now: datetime) -> None:
     old = Batch.objects.filter(~Exists(recent_repairs), run__finished_at__lt=cutoff)
     while ids := list(old.values_list("pk", flat=True)[:_FORGOTTEN_AT_ONCE]):
         Batch.objects.filter(pk__in=ids).delete()
+    Batch.objects.filter(rule=None, run=None).delete()  # of an environment that was removed

@@ -59,9 +59,10 @@ class Landing:
     def declare(self, parameters=(), rule=None, **batch):
         if parameters:
             self.shop.pipeline("orders", asset("bronze.pos.orders"), parameters=parameters)
-        return self.apply(declare_rule(self.shop, batch=batch or {"quiet": "0s"}, **rule or {}))
+        declare_rule(self.shop, batch=batch or {"quiet": "0s"}, **rule or {})
+        return self.apply()
 
-    def apply(self, shop=None):
+    def apply(self):
         revision = self.shop.apply().environment.revisions.last()
         if self._ahead:  # a sync reads the real clock
             self.shop.environment.storage_rules.filter(changed_at=revision.seen_at).update(
@@ -76,6 +77,9 @@ class Landing:
             file.write_text(content)
             os.utime(file, (time.time() - 5,) * 2)  # so that a load need not wait for it to settle
         return self
+
+    def names_in(self, area):
+        return sorted(file.name for file in (self.folder / area).iterdir())
 
     def look(self, *seconds):
         """Look after each of these waits, or else twice. Returns the runs that this started."""

@@ -44,7 +44,7 @@ def test_an_upload_says_what_takes_it_and_replaces_nothing(landing, engineer, se
     assert "Nothing was uploaded. incoming/orders-<img" in upload(engineer, MARKUP, b"second")
     settings.LARGEST_UPLOAD_BYTES = 4
     assert "An upload may be at most 4 B" in upload(engineer, "orders-big.csv", b"12345")
-    assert sorted(os.listdir(landing.folder / "incoming")) == ["notes.txt", MARKUP]
+    assert landing.names_in("incoming") == ["notes.txt", MARKUP]
     assert (landing.folder / "incoming" / MARKUP).read_bytes() == b"first"
     recorded = AuditRecord.objects.filter(action="volume.upload", principal=engineer.principal)
     assert sorted(record.detail["file"] for record in recorded) == ["notes.txt", MARKUP]
@@ -82,7 +82,7 @@ def test_a_batch_is_loaded_alone_and_its_rejects_are_shown_to_those_who_may_read
     assert "No loads to show" in read(engineer, f"{landing.declare().rule.volume.get_absolute_url()}loads/")
     (run,) = landing.drop(MARKUP, content="id,note\n1,a\n0,b\nten,<b>bold</b>\n2,c\n").look()
     landing.drop("orders-late.csv").shop.work(run)
-    assert (run.status, os.listdir(landing.folder / "incoming")) == ("succeeded", ["orders-late.csv"])
+    assert (run.status, landing.names_in("incoming")) == ("succeeded", ["orders-late.csv"])
 
     load = f"/runs/{run.pk}/loads/bronze.pos.orders/"
     assert f'hx-get="{load}"' in client_of(engineer).get(run.get_absolute_url()).text
@@ -118,7 +118,7 @@ def test_an_archived_file_of_any_name_is_replayed_and_a_big_archive_is_cut(landi
     name = os.fsdecode(b"orders-\xe9\n.csv")
     landing.apply().drop(name, area="archive")
     assert "is now in replay" in replay_first(engineer, "archive")
-    assert os.listdir(landing.folder / "replay") == [name]
+    assert landing.names_in("replay") == [name]
 
     monkeypatch.setattr(listings, "MOST_LISTED", 3)
     landing.drop(*(f"day-{day}.csv" for day in range(5)), area="archive")
