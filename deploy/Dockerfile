@@ -11,7 +11,7 @@ RUN apt-get update \
 
 COPY . /source
 # As constraints, the pins leave out the tools that only development needs.
-RUN pip install --no-cache-dir --constraint /source/requirements.txt "/source${WITH_SPARK:+[spark]}" && rm -rf /source
+RUN pip install --no-cache-dir --constraint /source/requirements.txt "/source[kafka${WITH_SPARK:+,spark}]" && rm -rf /source
 
 RUN useradd --create-home --uid 1000 headrace && install -d -o headrace /srv/lake
 USER headrace
