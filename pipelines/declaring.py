@@ -53,6 +53,8 @@ class Declared:
 def declare_load(folder: Path, sample: Path, wishes: Wishes) -> Declared:
     if not sample.is_file():
         raise NotFound(f"There is no file {sample}. Check the path.")
+    if wishes.widths and wishes.format not in ("", "fixed"):
+        raise InvalidArgument("--widths is for fixed-width files. Leave it out, or --format.")
     stem, extension = _split(sample.name)
     table = wishes.table or f"bronze.{level_from(_SERIAL.sub(' ', stem))}"
     check_table_name(table)

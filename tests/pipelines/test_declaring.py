@@ -57,6 +57,7 @@ def test_each_type_is_judged_from_all_of_its_values(declare):
         "count": ("integer", "1", "-20"),
         "postcode": ("string", "1234", "0123"),
         "phone": ("string", "+4712345678", "+4787654321"),
+        "address": ("string", "192.168.100.200", "172.116.100.100"),
         "account": ("string", "1", "9" * 20),
         "price": ("decimal(18,2)", "1", "2.5"),
         "ratio": ("double", "1", "0.333333"),
@@ -177,6 +178,7 @@ def test_a_quick_start_project_stays_one(declare, project):
     ("name", "content", "wishes", "cause"),
     [
         ("a.csv", "", {}, "no record"),
+        ("a.txt", "", {"format": "fixed"}, "no record"),
         ("a.csv", "a,a\n1,2", {}, "two columns named 'a'"),
         ("a.csv", "é".encode("cp1252"), {}, "--option encoding"),
         ("a.bin", "a", {}, "Set --format"),

@@ -25,6 +25,8 @@ from pipelines.plane.stopping import StopSignal
 from pipelines.spec.load_plans import LoadColumnPlan, LoadPlan
 from pipelines.spec.plans import Column, TablePlan
 
+_EMPTY = "It has no record with a column. Use a sample that has some."
+
 
 @dataclass(frozen=True)
 class Inference:
@@ -66,6 +68,8 @@ def _with_layout(reading: Reading, widths: Sequence[int]) -> Reading:
         load = _with_options(load, {"row_tag": xml.row_tag_of(reading)})
     elif load.format == "fixed":
         spans, has_header = infer_layout(reading, widths)
+        if not spans:
+            raise reading.refusal(_EMPTY)
         names = _column_names([heading for heading, _ in spans])
         columns = [
             LoadColumnPlan(name=name, width=width) for name, (_, width) in zip(names, spans, strict=True)
@@ -82,7 +86,7 @@ def _with_options(load: LoadPlan, options: Mapping[str, object]) -> LoadPlan:
 
 def _describe(reading: Reading, records: Records) -> tuple[tuple[Column, ...], LoadPlan, list[str]]:
     if not records.fields:
-        raise reading.refusal("It has no record with a column. Use a sample that has some.")
+        raise reading.refusal(_EMPTY)
     fields = names_of(records)
     if repeated := [name for name, count in Counter(fields).items() if count > 1]:
         raise reading.refusal(

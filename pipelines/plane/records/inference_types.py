@@ -25,8 +25,8 @@ _TIMESTAMP = Primitive("timestamp")
 _MONEY_SCALES = range(2, 5)  # a number with more places is taken for a measurement
 _USUAL_PRECISION = 18
 _DIGITS_OF_A_DOUBLE = 17
-# A postcode or a telephone number, and 12E34, would lose something as a number.
-_CODE = r"-?0\d.*|\+\d+|\+?\d+( \d+)+|\d+[eE]\d+"
+# A postcode, a telephone number, an IP address or 12E34 would lose something as a number.
+_CODE = r"-?0\d.*|\+\d+|\+?\d+( \d+)+|\d+(\.\d+){3}|\d+[eE]\d+"
 _MARKS_ITS_NUMBERS = ("json", "jsonl", "parquet")
 # With every digit but 0 made a 1, a number or a date still looks like one, and few values are left to judge.
 _SHAPE = "translate(given, '23456789', '11111111')"
@@ -107,7 +107,7 @@ def _looks(reading: Reading) -> dict[str, str]:
     is_marked = "is_native" if format_of(reading) in _MARKS_ITS_NUMBERS else "true"
     is_number = (
         f"({is_marked} AND regexp_full_match({tidy_number('value')}, {literal(patterns)}) "
-        f"AND NOT regexp_full_match(value, {literal(_CODE)}))"
+        f"AND (is_native OR NOT regexp_full_match(value, {literal(_CODE)})))"
     )
     orders = ["day", "month"] if given.first_in_date is None else [given.first_in_date]
     moments = (typed("value", _TIMESTAMP, Spelling(".", first, given.date_format)) for first in orders)
