@@ -1,7 +1,7 @@
 """Creating, starting and stopping a stream's process. Every refusal is a StreamError.
 
-The engine holds `checkpoint.lock` for as long as it lives, and the kernel frees it on any exit. That alone says
-whether a stream runs. A stop is asked for with a file, so no process id need be trusted.
+The engine holds `checkpoint.lock` for as long as it lives, and the kernel frees it on any exit. That
+alone says whether a stream runs. A stop is asked for with a file, so no process id need be trusted.
 """
 
 import fcntl
@@ -30,9 +30,7 @@ if TYPE_CHECKING:
 
 PATIENCE_SECONDS = 60.0
 _POLL_SECONDS = 0.02
-_KILLED = (
-    "The engine ended without a word, as when it is killed. Start it again: it resumes from its checkpoint."
-)
+_KILLED = "The engine was killed, or the machine went down. Start it again: it resumes from its checkpoint."
 
 
 @dataclass(frozen=True)
@@ -105,12 +103,14 @@ class Stream:
                 raise StreamError(f"{self.name} is already running.", "running")
             fcntl.flock(lock, fcntl.LOCK_EX)  # whoever is asking whether it runs has it for a moment
             self.folder.stop_request.unlink(missing_ok=True)
+            search_path = [str(Path(__file__).resolve().parents[3]), os.environ.get("PYTHONPATH")]
             engine = subprocess.Popen(
                 [sys.executable, "-P", "-m", "pipelines.plane.streams.process", str(self.folder.path)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 cwd=self.folder.path,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, search_path))},
                 pass_fds=[lock.fileno()],
                 start_new_session=True,
             )

@@ -21,6 +21,7 @@ class Folder:
         self.pid = path / "engine.pid"
         self.progress = path / "progress.json"
         self.stop_request = path / "stop"
+        self.verdict = path / "verdict"
         self.scratch = path / "scratch"
         self.log = Journal(path / "engine.log")
         self.set_aside = Journal(path / "malformed.log")

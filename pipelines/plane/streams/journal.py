@@ -1,4 +1,4 @@
-"""A file of JSON lines that is bounded in size: when it is full it becomes `<name>.1`, and a new one begins."""
+"""A bounded file of JSON lines: when it is full it becomes `<name>.1`, and a new one begins."""
 
 import json
 import os

@@ -1,0 +1,1 @@
+"""Where rows go. Each sink can tell whether a delivery has landed, and so takes each one once."""

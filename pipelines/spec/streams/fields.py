@@ -1,0 +1,128 @@
+"""The fields of messages that a statement names. With no schema, the SQL is all that says which exist."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Any
+
+from pipelines.spec.guard import Node
+from pipelines.spec.streams.trees import column, function_name, is_column, nodes
+
+# A field that is only ever cast to one of these is cast from its text, and so needs no type of its own.
+_EXACT_CASTS = {"VARCHAR", "DECIMAL", "DOUBLE", "FLOAT", "BIGINT", "UBIGINT", "HUGEINT", "UHUGEINT"}
+_KEYWORDS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
+_TAKE_LAMBDAS = ("list_", "array_", "apply", "filter", "reduce")
+
+
+class Claim(IntEnum):
+    """How sure it is that a name means this relation's field. A message that has the field settles it."""
+
+    UNLIKELY = 0  # it may be an alias, or another relation's
+    FAILING_OTHERS = 1  # unless a dimension has it
+    CERTAIN = 2
+
+
+@dataclass(frozen=True)
+class Field:
+    path: tuple[str, ...]
+    claim: Claim
+    is_cast: bool = False
+    tells_time: bool = False
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.path)
+
+
+@dataclass(frozen=True)
+class Relation:
+    alias: str
+    dimension: str  # empty for the stream's source
+    fields: tuple[Field, ...] = ()
+    takes_all: bool = False  # a * stands for its fields
+
+
+class Mentions:
+    """Collects fields from expressions. The source is the first relation."""
+
+    def __init__(self, relations: list[Relation]) -> None:
+        self._relations = relations
+        self._aliases = [relation.alias.lower() for relation in relations]
+        self._fields: list[dict[str, Field]] = [{} for _ in relations]
+        self._stars: list[Node] = []
+
+    def resolved(self, tree: Any, *, aliases: frozenset[str] = frozenset(), tells_time: bool = False) -> Any:
+        """A copy in which a nested field, `a.b`, is one column. Each field in it has been noted."""
+
+        def visit(node: Any, parent: Node, bound: frozenset[str]) -> Any:
+            if isinstance(node, list):
+                return [visit(part, parent, bound) for part in node]
+            if not isinstance(node, dict):
+                return node
+            if is_column(node):
+                if node["column_names"][0].lower() in bound | _KEYWORDS:
+                    return node
+                is_cast = parent.get("class") == "CAST" and parent["cast_type"]["id"] in _EXACT_CASTS
+                names = self._column(node["column_names"], aliases, is_cast, tells_time)
+                return column(*names, alias=node["alias"])
+            if _is_lambda(node, parent):
+                own = {part["column_names"][0].lower() for part in nodes(node["lhs"]) if is_column(part)}
+                return node | {"expr": visit(node["expr"], node, bound | own)}
+            copy = {key: visit(part, node, bound) for key, part in node.items()}
+            if copy.get("class") == "STAR":
+                self._star(copy)
+            return copy
+
+        return visit(tree, {}, frozenset())
+
+    def note(self, index: int, field: Field) -> None:
+        known = self._fields[index].setdefault(field.name.lower(), field)
+        self._fields[index][field.name.lower()] = Field(
+            known.path,
+            max(known.claim, field.claim),
+            known.is_cast and field.is_cast,
+            known.tells_time or field.tells_time,
+        )
+
+    def finish(self) -> tuple[Relation, ...]:
+        """Call it before spelling what `resolved` gave, for it keeps nested fields out of each *."""
+        for star in self._stars:
+            fields = (field for index in self._covered(star) for field in self._fields[index].values())
+            star["exclude_list"] += sorted({field.name for field in fields if field.path[1:]})
+        starred = {index for star in self._stars for index in self._covered(star)}
+        return tuple(
+            replace(relation, fields=tuple(self._fields[index].values()), takes_all=index in starred)
+            for index, relation in enumerate(self._relations)
+        )
+
+    def _column(
+        self, names: list[str], aliases: frozenset[str], is_cast: bool, tells_time: bool
+    ) -> list[str]:
+        if names[1:] and names[0].lower() in self._aliases:
+            field = Field(tuple(names[1:]), Claim.CERTAIN, is_cast, tells_time)
+            self.note(self._aliases.index(names[0].lower()), field)
+            return [names[0], field.name]
+        field = Field(tuple(names), Claim.CERTAIN, is_cast, tells_time)
+        if not tells_time:
+            for index in range(1, len(self._relations)):
+                self.note(index, replace(field, claim=Claim.UNLIKELY))
+            is_alias = field.name.lower() in aliases
+            field = replace(field, claim=Claim.UNLIKELY if is_alias else Claim.FAILING_OTHERS)
+        self.note(0, field)
+        return [field.name]
+
+    def _star(self, star: Node) -> None:
+        self._stars.append(star)
+        for name in (*star["exclude_list"], *(each["key"] for each in star["replace_list"])):
+            self._column([*filter(None, [star["relation_name"]]), name], frozenset(), False, False)
+
+    def _covered(self, star: Node) -> list[int]:
+        return [
+            index for index, alias in enumerate(self._aliases) if star["relation_name"].lower() in ("", alias)
+        ]
+
+
+def _is_lambda(node: Node, parent: Node) -> bool:
+    """The parser makes the same node of JSON's `->`."""
+    if node.get("class") != "LAMBDA" or not function_name(parent).startswith(_TAKE_LAMBDAS):
+        return False
+    return node is not parent["children"][0] and node["expr"]["class"] != "CONSTANT"
