@@ -78,6 +78,8 @@ PAGES = [
     f"{HERE}/lineage/",
     f"{HERE}/lineage/?table=gold.p0500",
     f"{HERE}/lineage/?table=gold.p0500&column=n",
+    f"{HERE}/volumes/",
+    f"{HERE}/streams/",
     f"{HERE}/query/",
     f"{HERE}/revisions/",
     f"{HERE}/hold/",

@@ -31,7 +31,7 @@ SECTIONS = (
     Section("Overview", "layout-dashboard", "overview", on_tab_bar=True),
     Section("Pipelines", "workflow", "pipelines", ("/backfills/",), on_tab_bar=True),
     Section("Runs", "list-video", "runs", ("/runs/",), on_tab_bar=True),
-    Section("Streams", "waves", "streams"),
+    Section("Streams", "waves-horizontal", "streams"),
     Section("Logs", "text-search", "log-search"),
     Section("Tables", "table-2", "tables"),
     Section("Volumes", "hard-drive", "volumes"),

@@ -77,6 +77,8 @@ class _ErrorTask(ErrorTask):
 class _Parser(HTTPRequestParser):
     """Only an upload may be large. Waitress spools it to disk."""
 
+    path: str
+
     def parse_header(self, header_plus: bytes) -> None:
         super().parse_header(header_plus)
         if _UPLOAD.fullmatch(self.path):

@@ -112,10 +112,10 @@ def record(attempt: Attempt, outcome: Outcome, log: Sequence[LogLine] = (), *, n
     running.update(
         **outcome.model_dump(include=_FIGURES - unmeasured), **ending, finished_at=now, lease_expires_at=None
     )
-    record_checks(attempt, outcome)
+    is_flawed = not all(check.passed for check in record_checks(attempt, outcome))
     status, error_class = ending["status"], ending.get("error_class", "")
     if status == AttemptStatus.SUCCEEDED:
-        progress.record_write(run, attempt.task, ending["commit_id"], now=now)
+        progress.record_write(run, attempt.task, ending["commit_id"], is_flawed=is_flawed, now=now)
         progress.end_task(run, attempt.task, TaskStatus.SUCCEEDED, now=now)
         return
     task, message = attempt.task, ending["message"]

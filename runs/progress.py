@@ -18,9 +18,7 @@ def lock_run(run_id: UUID) -> Run:
     return Run.objects.select_for_update(no_key=True).get(pk=run_id)
 
 
-def end_task(
-    run: Run, task: Task, status: TaskStatus, error_class: str = "", *, is_flawed: bool = False, now: datetime
-) -> None:
+def end_task(run: Run, task: Task, status: TaskStatus, error_class: str = "", *, now: datetime) -> None:
     Task.objects.filter(pk=task.pk).update(status=status, error_class=error_class)
     graph = graph_of(run.version_id)
     pending = run.tasks.filter(status=TaskStatus.PENDING)
@@ -86,17 +84,17 @@ def _finish(
     transaction.on_commit(lambda: run_finished.send(Run, run=run), robust=True)
 
 
-def record_write(run: Run, task: Task, commit_id: str, *, now: datetime) -> None:
+def record_write(run: Run, task: Task, commit_id: str, *, is_flawed: bool, now: datetime) -> None:
     """For a task that has succeeded. An export has no commit, nor has a task that found nothing new."""
     if not commit_id:
         nothing_written.send(Task, task=task)
         return
     latest = Materialization.objects.filter(environment=run.environment_id, asset=task.name)
-    if not latest.update(run=run, at=now, writes=F("writes") + 1):
+    if not latest.update(run=run, at=now, is_flawed=is_flawed, writes=F("writes") + 1):
         # Two partitions may both be the table's first write.
         first = Materialization(environment_id=run.environment_id, asset=task.name, run=run, at=now, writes=0)
         Materialization.objects.bulk_create([first], ignore_conflicts=True)
-        latest.update(run=run, at=now, writes=F("writes") + 1)
+        latest.update(run=run, at=now, is_flawed=is_flawed, writes=F("writes") + 1)
 
 
 def _record_partition(run: Run, did_every_task: bool) -> None:

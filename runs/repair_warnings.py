@@ -25,7 +25,7 @@ def warnings_about(
     warnings += [
         f"{name} appends, and has already succeeded: its rows will be added again."
         for name in sorted(tables & repeated)
-        if name in repair.plan.appends
+        if after[name].repeats_rows
     ]
     warnings += [
         f"{name} has changed since it ran, and is skipped: its table keeps what the old "

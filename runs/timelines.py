@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from pipelines.spec.transfer_plans import is_export_task
 from runs.models import Attempt, Run, Task
 from runs.states import AttemptStatus, TaskStatus
 
@@ -50,7 +51,8 @@ class Timeline:
 
     @property
     def rows_written(self) -> int:
-        return sum(attempt.rows or 0 for row in self.rows for attempt in row.attempts)
+        writes = (row for row in self.rows if not is_export_task(row.task.name))
+        return sum(attempt.rows or 0 for row in writes for attempt in row.attempts)
 
     @property
     def failures(self) -> list[Row]:

@@ -92,7 +92,7 @@ def _batches_of(files: Sequence[AreaFile], declared: DeclaredVolume) -> dict[tup
 
 
 def _waiting(file: AreaFile, prospects: Prospects, batch: Batch | None) -> FileRow:
-    prospect, run = prospects.of(file.path), batch and batch.run
+    prospect, run = prospects.of(file.path), batch.run if batch else None
     if batch and batch.refusal:
         return FileRow(file, f"Its batch cannot start. {batch.refusal}", is_trouble=True)
     if batch and not batch.start_at and (run is None or run.is_finished):

@@ -1,8 +1,9 @@
+from django.apps.registry import Apps
 from django.db import migrations, models
 from django.db.models import Exists, OuterRef
 
 
-def mark_flawed_writes(apps, schema_editor):
+def mark_flawed_writes(apps: Apps, schema_editor: object) -> None:
     failing = apps.get_model("runs", "CheckResult").objects.filter(
         attempt__task__run=OuterRef("run"),
         attempt__task__name=OuterRef("asset"),

@@ -125,13 +125,13 @@ def _first_tasks(runs: Sequence[Run]) -> dict[UUID, list[Task]]:
 
 def _trigger(run: Run, rule: StorageRule | None) -> messages.Trigger:
     trigger = messages.Trigger(kind=messages.TriggerKind[run.trigger_kind.upper()], principal=run.principal)
+    case: Any = run.trigger_kind  # each case of the oneof is named after its kind
     if message_type := _DETAILS.get(run.trigger_kind):
         is_tick = run.trigger_kind == TriggerKind.SCHEDULE
         fields = {"scheduled_for": timestamp(run.scheduled_for)} if is_tick else run.trigger.get("detail", {})
-        case: Any = run.trigger_kind  # each case of the oneof is named after its kind
         trigger.detail = Oneof(case, message_type(**fields))
     elif rule:
-        trigger.detail = Oneof("storage_event", _storage_event(run, rule))
+        trigger.detail = Oneof(case, _storage_event(run, rule))
     return trigger
 
 

@@ -109,4 +109,10 @@ def _failure(request: PageRequest, run: Run, row: Row) -> dict[str, Any]:
     if attempt and attempt.sql_line and not why_withheld(body.text, request.actor, run.project):
         lines = list(enumerate(highlighted_lines(body.text, body.extension), start=1))
         excerpt = lines[max(attempt.sql_line - 2, 0) : attempt.sql_line + 1]
-    return {"task": row.task, "attempt": attempt, "file": body.file, "excerpt": excerpt}
+    return {
+        "task": row.task,
+        "attempt": attempt,
+        "file": body.file,
+        "excerpt": excerpt,
+        "export": asset.export,
+    }

@@ -1,4 +1,4 @@
-"""Files into typed, checked and masked rows. Each is parsed once, into a spool that has every record's verdict."""
+"""Files into typed, checked and masked rows, by way of a spool that has every record's verdict."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -14,7 +14,7 @@ from pipelines.plane.records.judging import Judged, judge
 from pipelines.plane.records.opening import connected
 from pipelines.plane.records.readers import read_records
 from pipelines.plane.records.readers.contract import Reading
-from pipelines.plane.records.rejections import LOADED, VERDICT
+from pipelines.plane.records.rejections import LOADED, VERDICT, own
 from pipelines.plane.records.unpacking import unpacked
 from pipelines.plane.stopping import StopSignal
 from pipelines.spec.column_types import parse_type
@@ -65,8 +65,9 @@ def _set(connection: duckdb.DuckDBPyConnection, name: str, value: str | None, co
 
 def _select(judged: Sequence[Judged], columns: Sequence[matching.Wanted], *, is_declared: bool) -> str:
     if spools := [literal(str(each.spool)) for each in judged if each.spool]:
+        values = (f"{own('value', place)} AS {identifier(each.name)}" for place, each in enumerate(columns))
         return (
-            f"SELECT {', '.join(identifier(column.name) for column in columns)} "
+            f"SELECT {', '.join(values)} "
             f"FROM read_parquet([{', '.join(spools)}], hive_partitioning = false) WHERE {VERDICT} = {LOADED}"
         )
     nulls = (f"NULL::{type_name(column.kind)} AS {identifier(column.name)}" for column in columns)

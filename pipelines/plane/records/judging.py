@@ -11,15 +11,17 @@ from pathlib import Path
 import duckdb
 
 from pipelines.plane.engines.duckdb.spelling import literal
+from pipelines.plane.records.checking import check
+from pipelines.plane.records.computing import compute
 from pipelines.plane.records.contract import Counts
+from pipelines.plane.records.layers import Layers
 from pipelines.plane.records.matching import Wanted, match
 from pipelines.plane.records.readers.contract import Reading, Records
 from pipelines.plane.records.rejections import BLANK, FILTERED, LOADED, UNPARSED, VERDICT, own
-from pipelines.plane.records.stages import Stages
 from pipelines.plane.records.surveying import given_spelling, survey
 from pipelines.plane.records.values import UNSETTLED, Spelling
 
-_VALUES_IN_A_ROW_GROUP = 1_200_000
+_VALUES_IN_A_ROW_GROUP = 300_000  # few enough to stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def judge(reading: Reading, records: Records, columns: Sequence[Wanted]) -> Judg
     else:
         try:
             judged = _spool(reading, records, matched, notes)
-        except (duckdb.InvalidInputException, duckdb.NotImplementedException):
+        except (duckdb.InvalidInputException, duckdb.NotImplementedException, UnicodeError):
             judged = None
         judged = judged or _spool(reading, shortcut.reread(), matched, notes)
     assert judged
@@ -87,13 +89,15 @@ def _write(reading: Reading, records: Records, columns: Sequence[Wanted], path: 
         for column in sorted(columns, key=lambda column: str(column.kind) != "string")
         if column.field is not None and types[column.field] == "VARCHAR"
     }
-    rows = max(2048, min(122_880, _VALUES_IN_A_ROW_GROUP // max(len(columns), 1)))
+    rows = max(2048, _VALUES_IN_A_ROW_GROUP // (len(columns) + 1))
     # It is read once, so packing it would cost more than it saves.
     options = f"FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0, ROW_GROUP_SIZE {rows}"
 
     def copy(spellings: dict[int, Spelling]) -> None:
-        select = Stages(reading, records, columns, types, spellings).select()
-        reading.connection.execute(f"COPY ({select}) TO {literal(str(path))} ({options})")
+        layers = Layers(reading, records, columns)
+        check(layers, types, spellings)
+        compute(layers)
+        reading.connection.execute(f"COPY ({layers.select()}) TO {literal(str(path))} ({options})")
 
     if not records.suggests_decimal_comma:
         try:

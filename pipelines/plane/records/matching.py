@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 from pipelines.plane.records.readers.contract import Reading, Records
 from pipelines.plane.records.readers.headers import key_of
 from pipelines.spec.column_types import ColumnType, parse_type
+from pipelines.spec.load_expressions import columns_read_by
 from pipelines.spec.load_plans import PRIVACY_WORDS, LoadColumnPlan, LoadPlan
 from pipelines.spec.plans import TablePlan
 
 _NAMES_SHOWN = 12
+_DIGITS = re.compile(r"\d+")
 
 
 @dataclass(frozen=True)
@@ -80,18 +82,36 @@ def match(reading: Reading, records: Records, columns: Sequence[Wanted]) -> tupl
     taken = {column.field for column in matched} - {None}
     extra = [name for number, name in enumerate(names) if number not in taken]
     missing = [column for column in matched if column.field is None and not column.plan.script]
+    # With a private column not found, what was taken for the header may be a record.
+    others = "" if any(column.plan.privacy for column in missing) else _listed(extra)
     if missing and not taken:
-        raise reading.refusal(_describe_no_match(reading, records, missing))
+        raise reading.refusal(_describe_no_match(records, missing, others))
     for column in missing:
-        _refuse_if_needed(reading, column, extra)
+        _refuse_near_miss(reading, column.plan, extra)
+        _refuse_if_needed(reading, column, others)
     notes = []
     if missing:
-        notes.append(
-            f"It lacks {_listed([column.plan.field for column in missing])}: NULL or the default is loaded."
-        )
+        lacked = _listed([column.plan.field for column in missing])
+        notes.append(f"It lacks {lacked}, for which the default or NULL is loaded.")
     if extra:
-        notes.append(f"The table has no column for {_listed(extra)}.")
+        notes.append(f"The table has no column for {others or f'{len(extra)} of its fields'}.")
     return matched, notes
+
+
+def other_fields_read(load: LoadPlan, records: Records, columns: Sequence[Wanted]) -> list[Wanted]:
+    """By the load's SQL. A field that fills a column goes by that name alone, so that its privacy holds."""
+    taken = {column.field for column in columns}
+    free = {key_of(name): number for number, name in enumerate(names_of(records)) if number not in taken}
+    read = {name.lower() for expression in load.expressions for name in columns_read_by(expression)}
+    return [
+        Wanted(
+            LoadColumnPlan(name=name),
+            parse_type(records.fields[number].natural_type or "string"),
+            field=number,
+        )
+        for name in sorted(read - {column.name.lower() for column in columns})
+        if (number := free.get(key_of(name))) is not None
+    ]
 
 
 def _place(
@@ -113,37 +133,36 @@ def _place(
     return found[0] if found else None
 
 
-def _refuse_if_needed(reading: Reading, column: Wanted, extra: list[str]) -> None:
-    plan = column.plan
-    if not plan.source and (near := _near_miss(plan.name, extra)):
+def _refuse_near_miss(reading: Reading, plan: LoadColumnPlan, extra: list[str]) -> None:
+    # address_2 is no misspelling of address_1.
+    keys = {key_of(name): name for name in extra if _DIGITS.findall(name) == _DIGITS.findall(plan.name)}
+    if not plan.source and (near := difflib.get_close_matches(key_of(plan.name), keys, 1, cutoff=0.8)):
+        name = keys[near[0]]
         raise reading.refusal(
-            f"It has no column {plan.name}, but has {near!r}. If that is the one, write "
-            f"{{name: {plan.name}, from: {near!r}}} under load.columns; if not, write from: {plan.name}."
+            f"It has no column {plan.name}, but has {name!r}. If that is the one, write "
+            f"{{name: {plan.name}, from: {name!r}}} under load.columns; if not, write from: {plan.name}."
         )
-    # With no table, a rule for a column that is not there is likely misspelt, and might have hidden another.
-    is_named = not column.is_declared and plan in reading.load.columns
-    if (column.is_required or is_named) and plan.default is None:
-        others = f" Its other columns are {_listed(extra)}." if extra else ""
+
+
+def _refuse_if_needed(reading: Reading, column: Wanted, others: str) -> None:
+    # With no table, a rule for a column that is not there is likely misspelt, and was to mask another.
+    is_named = not column.is_declared and column.plan in reading.load.columns
+    if (column.is_required or is_named) and column.plan.default is None:
+        why = "load.columns names" if is_named else "the table requires"
+        has = f" Its other columns are {others}." if others else ""
         raise reading.refusal(
-            f"It has no column {plan.field}, which {'load.columns names' if is_named else 'the table requires'}.{others} "
+            f"It has no column {column.plan.field}, which {why}.{has} "
             "Add the column, or give it `from` or a `default` under load.columns."
         )
 
 
-def _near_miss(name: str, extra: list[str]) -> str | None:
-    """address_2 is no misspelling of address_1."""
-    keys = {key_of(each): each for each in extra if re.findall(r"\d+", each) == re.findall(r"\d+", name)}
-    return next((keys[key] for key in difflib.get_close_matches(key_of(name), keys, 1, cutoff=0.8)), None)
-
-
-def _describe_no_match(reading: Reading, records: Records, missing: Sequence[Wanted]) -> str:
-    # What was taken for the header may be a record.
-    has = "" if reading.load.has_private_columns else f" It has {_listed(names_of(records))}."
+def _describe_no_match(records: Records, missing: Sequence[Wanted], others: str) -> str:
+    has = f" It has {others}." if others else ""
     remedy = "Give each column its name in the file with `from`"
     if records.is_positional:
         remedy += ", or say how the file is written with options.header, skip or separator"
     elif len(records.fields) <= _NAMES_SHOWN:
-        remedy += ". Records that are wrapped in another one must be delivered without it"
+        remedy += ". If the records are wrapped in another, deliver them without it"
     return f"It has none of the columns {_listed([column.plan.field for column in missing])}.{has} {remedy}."
 
 

@@ -37,15 +37,14 @@ def describe_misfit(kind: ColumnType) -> str:
 
 class Rejections:
     def __init__(self, load: LoadPlan, records: Records, columns: Sequence[Wanted]) -> None:
-        self._records = records
         self._is_private = load.has_private_columns
-        self._shown = set(range(len(records.fields)))
+        self._names = dict(enumerate(names_of(records)))
+        self._shown = set(self._names)
         if self._is_private:
             # A private value may have slipped into any other place, or be under a misspelt name.
-            public = {column.field for column in columns} - {
-                column.field for column in columns if column.plan.privacy
-            }
-            self._shown &= set() if records.is_positional else public
+            self._names = {column.field: column.name for column in columns if column.field is not None}
+            private = {column.field for column in columns if column.plan.privacy}
+            self._shown = set() if records.is_positional else set(self._names) - private
         self._reasons: list[tuple[str, str]] = []
 
     def add(self, column: Wanted | None, reason: str, value: str = "") -> int:
@@ -76,7 +75,7 @@ class Rejections:
     def _record(self) -> str:
         members = ", ".join(
             f"{literal(name)}, {own('field', number) if number in self._shown else literal(MASK)}"
-            for number, name in enumerate(names_of(self._records))
+            for number, name in sorted(self._names.items())
         )
         text = literal(MASK) if self._is_private else f"left({own('text')}, {_LONGEST_VALUE})"
         return f"if({own('text')} IS NULL, json_object({members}), json_object('text', {text}))"

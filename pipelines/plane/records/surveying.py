@@ -33,7 +33,7 @@ def given_spelling(options: LoadOptionsPlan) -> Spelling:
 def survey(
     reading: Reading, records: Records, kinds: Mapping[int, ColumnType]
 ) -> tuple[dict[int, Spelling], list[str]]:
-    """The spelling of each of these text fields, by its place, and notes. Refuses a file that is ambiguous."""
+    """The spelling of each of these text fields, by its place, and notes. Refuses an ambiguous file."""
     given = given_spelling(reading.load.options)
     settled = replace(
         given, decimal_separator=given.decimal_separator or ".", first_in_date=given.first_in_date or ""

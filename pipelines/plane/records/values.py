@@ -56,35 +56,43 @@ def tidy_number(text: str) -> str:
 
 def typed(text: str, kind: ColumnType, spelling: Spelling = NATIVE) -> str:
     """For a type that is not nested. `text` is repeated, so it should be a column."""
-    cast = f"TRY_CAST({text} AS {type_name(kind)})"
-    point = re.escape(spelling.decimal_separator or ".")
-    pointed = cast if point != "," else f"TRY_CAST(replace({text}, ',', '.') AS {type_name(kind)})"
     match kind:
         case Primitive("string"):
             return text
         case Primitive("binary"):
             return f"encode({text})"
         case Primitive("boolean"):
-            return f"coalesce({cast}, TRY_CAST({trimmed(text)} AS BOOLEAN))"
-        case Primitive("integer"):
-            is_standard, other = f"{cast}::VARCHAR = {text}", _number(text, kind, spelling)
-        case Primitive("double"):
-            is_standard, cast = _matches(text, rf"-?\d{{1,15}}({point}\d{{1,30}})?"), pointed
-            other = _number(text, kind, spelling)
-        case DecimalType(_, scale):
-            fraction = rf"({point}\d{{1,{scale}}})?" if scale else ""
-            is_standard, cast = _matches(text, rf"-?\d+{fraction}"), pointed
-            other = _number(text, kind, spelling)
+            return f"coalesce(TRY_CAST({text} AS BOOLEAN), TRY_CAST({trimmed(text)} AS BOOLEAN))"
+        case Primitive("integer" | "double") | DecimalType():
+            quick, other = _quick_numbers(text, kind, spelling), _number(text, kind, spelling)
         case _:
-            is_standard, cast = _standard_moment(text, kind, spelling)
-            other = _moment(text, kind, spelling)
-    return f"CASE WHEN {is_standard} THEN {cast} WHEN {text} IS NOT NULL THEN {other} END"
+            quick, other = _quick_moments(text, kind, spelling), _moment(text, kind, spelling)
+    cases = "".join(f"WHEN {test} THEN {value} " for test, value in quick.items())
+    return f"CASE {cases}WHEN {text} IS NOT NULL THEN {other} END"
+
+
+def _quick_numbers(text: str, kind: ColumnType, spelling: Spelling) -> dict[str, str]:
+    """Tests, the cheapest first, each with the value of text that passes it."""
+    cast = f"TRY_CAST({text} AS {type_name(kind)})"
+    is_standard = f"{cast}::VARCHAR = {text}"
+    if kind == Primitive("integer"):
+        return {is_standard: cast}
+    digits = kind.scale if isinstance(kind, DecimalType) else 30
+    whole, fraction = r"-?\d{1,15}", rf"\d{{1,{digits}}}"
+    if not digits:
+        return {is_standard: cast}
+    if spelling.decimal_separator == ",":
+        pointed = f"TRY_CAST(replace({text}, ',', '.') AS {type_name(kind)})"
+        return {_matches(text, f"{whole}(,{fraction})?"): pointed}
+    plain = {_matches(text, rf"{whole}(\.{fraction})?"): cast}
+    return {is_standard: cast} | plain if isinstance(kind, DecimalType) else plain
 
 
 def _number(text: str, kind: ColumnType, spelling: Spelling) -> str:
     separator = spelling.decimal_separator or "."
     digits = f"replace(regexp_replace(tidy, '[^-+0-9eE{separator}]', '', 'g'), ',', '.')"
-    cases = f"WHEN {_matches('tidy', number_pattern(separator))} THEN {let('plain', digits, _exact(kind, spelling))}"
+    value = let("plain", digits, _exact(kind, spelling))
+    cases = f"WHEN {_matches('tidy', number_pattern(separator))} THEN {value}"
     if kind == Primitive("double"):
         cases += f" WHEN {_matches('tidy', '(?i)[+-]?(nan|inf|infinity)')} THEN TRY_CAST(tidy AS DOUBLE)"
     if spelling.decimal_separator is None:
@@ -116,29 +124,38 @@ def _exact(kind: ColumnType, spelling: Spelling) -> str:
     return f"CASE WHEN {is_exact} THEN TRY_CAST({spelled} AS {type_name(kind)}) END"
 
 
-def _standard_moment(text: str, kind: ColumnType, spelling: Spelling) -> tuple[str, str]:
-    if re.match(r"%Y\W%d", spelling.date_format or ""):
-        return "false", "NULL"
+def _quick_moments(text: str, kind: ColumnType, spelling: Spelling) -> dict[str, str]:
+    if _has_day_after_year(spelling):
+        return {}
     if kind == Primitive("date"):
-        return f"strlen({text}) = 10 AND {text} LIKE '____-__-__'", f"TRY_CAST({text} AS DATE)"
-    is_standard = _matches(text, r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|\+00(:00)?)?")
+        return {f"strlen({text}) = 10 AND {text} LIKE '____-__-__'": f"TRY_CAST({text} AS DATE)"}
     value = f"TRY_CAST({text} AS TIMESTAMP)"
-    return is_standard, value if kind == Primitive("timestamp") else f"make_timestamptz(epoch_us({value}))"
+    if kind == Primitive("timestamptz"):
+        value = f"make_timestamptz(epoch_us({value}))"  # a cast would consult the time zone for each
+    in_utc = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|\+00(:00)?)?"
+    to_the_second = f"strlen({text}) = 19 AND {text} LIKE '____-__-__ __:__:__'"
+    return {to_the_second: value, _matches(text, in_utc): value}
 
 
 def _moment(text: str, kind: ColumnType, spelling: Spelling) -> str:
     readings = []
     if written := spelling.date_format:
-        has_time = re.search("%-?[HIcXT]", written)
+        has_time = re.search("%-?[HI]", written)
         readings.append(_parsed("tidy", [written] if has_time else [written + time for time in _TIMES]))
-    offset = r"regexp_replace(regexp_replace(tidy, ' ?(Z|UTC)$| ([+-])', '\2'), '([T ]\d\d?:\d\d)([+-]|$)', '\1:00\2')"
-    if not re.match(r"%Y\W%d", written or ""):
-        readings.append(f"CASE WHEN {_matches('tidy', _ISO)} THEN TRY_CAST({offset} AS TIMESTAMPTZ) END")
+    if not _has_day_after_year(spelling):
+        # DuckDB wants seconds before an offset, and no space.
+        joined = r"regexp_replace(tidy, ' ?(Z|UTC)$| ([+-])', '\2')"
+        full = rf"regexp_replace({joined}, '([T ]\d\d?:\d\d)([+-]|$)', '\1:00\2')"
+        readings.append(f"CASE WHEN {_matches('tidy', _ISO)} THEN TRY_CAST({full} AS TIMESTAMPTZ) END")
         readings.append(_other_spellings(spelling))
     value = f"coalesce({', '.join(readings)})"
     if kind == Primitive("date"):
         value = let("instant", value, "CASE WHEN instant::TIMESTAMP::TIME = TIME '00:00' THEN instant END")
     return f"CAST({let('tidy', trimmed(text), value)} AS {type_name(kind)})"
+
+
+def _has_day_after_year(spelling: Spelling) -> bool:
+    return bool(re.match(r"%Y\W?%-?d", spelling.date_format or ""))
 
 
 def _other_spellings(spelling: Spelling) -> str:

@@ -1,4 +1,4 @@
-"""The engine's process, as `control` starts it: with the lock already held, and the lake on standard input."""
+"""The engine's process. `control` starts it with the lock already held, and the lake on standard input."""
 
 import gc
 import json
@@ -42,8 +42,7 @@ def serve(folder: Folder) -> int:
 
 def _run(folder: Folder, reporter: Reporter, starter: "_Starter") -> None:
     launch, stream = json.load(sys.stdin), folder.load()
-    # DuckDB and Arrow import it wherever it is installed, which takes longer than all the rest of a start.
-    sys.modules["pandas"] = None  # type: ignore[assignment]
+    sys.meta_path.insert(0, _WithoutPandas())
     gc.disable()
     from pipelines.plane.orders import Lake
     from pipelines.plane.streams.engine import open_engine, open_sink
@@ -57,6 +56,14 @@ def _run(folder: Folder, reporter: Reporter, starter: "_Starter") -> None:
         reporter.note("started", f"Reading {stream.definition.source} as process {os.getpid()}.")
         starter.tell("running")
         engine.follow()
+
+
+class _WithoutPandas:
+    """DuckDB and Arrow import it wherever it is installed, which takes half a second of each start."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
 
 
 class _Starter:

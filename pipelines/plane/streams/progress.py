@@ -36,9 +36,8 @@ class Progress:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         known = {each.name: stored[each.name] for each in fields(cls) if each.name in stored}
-        return cls(
-            **known | {name: datetime.fromisoformat(known[name]) for name in _TIMES if known.get(name)}
-        )
+        known.update({name: datetime.fromisoformat(known[name]) for name in _TIMES if known.get(name)})
+        return cls(**known)
 
     @classmethod
     def read(cls, path: Path) -> Self:

@@ -51,13 +51,14 @@ class Increment:
         self._cursor = _cursor_among(columns, asset.extract.cursor)
         self._cursor_type = self._cursor.type.partition("(")[0]
         self._is_keyed = asset.materialization != "append"
-        self._before = before and self._if_still_usable(before)
+        self._before = self._if_still_usable(before) if before else None
         self._highest: str | int | float | None = None
         self._edge_rows, self._edge_digests = 0, bytearray()
 
     def select(self, database: Database, values: str, source: Sql) -> Sql:
         """After its values, each row says whether it is at the last edge and whether it is at the next."""
-        cursor, last = database.quoted(self._cursor.name), self._before and self._before.highest
+        cursor = database.quoted(self._cursor.name)
+        last = self._before.highest if self._before else None
         is_unread: Sql = [f"{cursor} IS NOT NULL"] if last is None else [f"{cursor} >= ", self._bound(last)]
         # Qualified, or PostgreSQL would order by the value's text.
         top = database.rows(

@@ -136,6 +136,6 @@ def _refuse_changes(
         if one != other:
             raise TaskFailed(
                 "bad_value",
-                f"The column {column.name} is {column.type}, and {where} would round, cut or change its values, "
-                "so it was left as it was. Widen the column there, or convert the values in the SQL.",
+                f"The column {column.name} is {column.type}, and {where} would round, cut or change its "
+                "values, so it was left as it was. Widen the column there, or convert the values in the SQL.",
             )

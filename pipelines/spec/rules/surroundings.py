@@ -13,6 +13,7 @@ from pipelines.spec.findings import Place, Report
 from pipelines.spec.layout import Declaration
 from pipelines.spec.plans import AssetPlan, ConnectionPlan, EnvironmentPlan, Surroundings, VolumePlan
 from pipelines.spec.schema.common import Resource
+from pipelines.spec.schema.load import LoadColumn
 from pipelines.spec.schema.surroundings import Connection, ConnectionSpec, Environment, Volume
 from pipelines.spec.tree import is_among_declarations
 
@@ -37,7 +38,7 @@ def compile_surroundings(
             volumes[declaration.name] = VolumePlan(path=path, labels=resource.labels)
         elif isinstance(resource, Connection) and (spec := resource.spec) and spec.type and spec.url:
             check(spec.url, spec.at("url"), partial(addresses.check_url, spec.type))
-            _check_secret_ref(spec, report)
+            check_secret_ref(spec, report)
             connections[declaration.name] = ConnectionPlan(
                 type=spec.type, url=spec.url, secret_ref=spec.secret_ref, labels=resource.labels
             )
@@ -118,7 +119,7 @@ def _check_volume_path(path: str) -> None:
     refuse_among_declarations(addresses.volume_location(path))
 
 
-def _check_secret_ref(spec: ConnectionSpec, report: Report) -> None:
+def check_secret_ref(spec: ConnectionSpec | LoadColumn, report: Report) -> None:
     if addresses.secret_variable(spec.secret_ref) == "HEADRACE_SECRET_KEY":
         message = "The secret named key would be HEADRACE_SECRET_KEY, which is Headrace's own."
         report.error(spec.at("secretRef"), "name-reserved", message, "Choose another name.")

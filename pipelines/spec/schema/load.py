@@ -4,6 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from pipelines.spec.load_options import read_date_format, read_encoding, read_quote, read_separator
+from pipelines.spec.load_plans import FORMAT_OPTIONS
 from pipelines.spec.schema.scalars import (
     Boolean,
     Pattern,
@@ -11,21 +13,22 @@ from pipelines.spec.schema.scalars import (
     VolumeName,
     matching,
     one_of,
+    parsed_by,
     whole_number,
 )
 from pipelines.spec.schema.shape import Shape
 
-FILE_FORMATS = ("csv", "json", "jsonl", "xml", "parquet", "xlsx", "fixed")
+FILE_FORMATS = tuple(FORMAT_OPTIONS)
 
 
 class LoadOptions(Shape):
-    separator: str | None = None
-    quote: str | None = None
+    separator: Annotated[str, parsed_by(read_separator, "wrong-type", "a separator")] | None = None
+    quote: Annotated[str, parsed_by(read_quote, "wrong-type", "a quote")] | None = None
     header: Boolean | None = None
     skip: Annotated[int, whole_number(0)] | None = None
-    encoding: str | None = None
+    encoding: Annotated[str, parsed_by(read_encoding, "value-unknown", "an encoding")] | None = None
     decimal_separator: Annotated[str, one_of((".", ","))] | None = None
-    date_format: str | None = None
+    date_format: Annotated[str, parsed_by(read_date_format, "wrong-type", "a date format")] | None = None
     row_tag: str | None = None
     sheet: str | None = None
     null_values: tuple[str, ...] = ()

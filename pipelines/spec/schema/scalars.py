@@ -151,7 +151,7 @@ def _zones() -> frozenset[str]:
     return frozenset({"UTC", *(zone for zone in available_timezones() if "/" in zone)})
 
 
-def _read_zone(text: str) -> str:
+def read_zone(text: str) -> str:
     if text and text not in _zones():
         raise ValueError(f"{did_you_mean(text, _zones())}Write UTC, or a place such as Europe/London.")
     return text or "UTC"
@@ -180,7 +180,7 @@ Boolean = Annotated[bool, parsed_by(_read_boolean, "wrong-type", "a boolean", lo
 Date = Annotated[date, parsed_by(lambda text: read_value("date", text), "wrong-type", "a date")]
 Duration = Annotated[timedelta, duration()]
 PositiveDuration = Annotated[timedelta, duration(allow_zero=False)]
-Zone = Annotated[str, parsed_by(_read_zone, "timezone-unknown", "an IANA time zone")]
+Zone = Annotated[str, parsed_by(read_zone, "timezone-unknown", "an IANA time zone")]
 CronText = Annotated[str, parsed_by(parse_cron, "cron-invalid", "a schedule", keep_text=True)]
 Pattern = Annotated[str, parsed_by(_read_pattern, "pattern-invalid", "a pattern", keep_text=True)]
 TypeText = Annotated[

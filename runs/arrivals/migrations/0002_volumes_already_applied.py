@@ -1,9 +1,10 @@
 import json
 
+from django.apps.registry import Apps
 from django.db import migrations
 
 
-def list_the_volumes_that_pipelines_use(apps, schema_editor):
+def list_the_volumes_that_pipelines_use(apps: Apps, schema_editor: object) -> None:
     """A commit is applied only once, so these would otherwise be missing until the next."""
     volumes = apps.get_model("arrivals", "DeclaredVolume").objects
     pipelines = apps.get_model("pipelines", "Pipeline").objects.filter(removed_at=None).exclude(version=None)

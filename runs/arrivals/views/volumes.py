@@ -81,7 +81,7 @@ def volume_files(request: PageRequest, **address: str) -> HttpResponse:
                 "location": areas.printable(volume.location),
                 "counts": [(each, listings.count_of(volume, each)) for each in areas.AREAS],
                 "page": page,
-                "rows": listings.described(page.object_list, volume, declared, access),
+                "rows": listings.described(page, volume, declared, access),
                 "is_cut": listing.is_cut,
             }
     except Unavailable as fault:

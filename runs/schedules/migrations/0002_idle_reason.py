@@ -1,8 +1,9 @@
+from django.apps.registry import Apps
 from django.db import migrations, models
 from django.db.models import Exists, OuterRef, Subquery
 
 
-def copy_reasons_of_last_ticks(apps, schema_editor):
+def copy_reasons_of_last_ticks(apps: Apps, schema_editor: object) -> None:
     last = apps.get_model("schedules", "Tick").objects.filter(
         pipeline=OuterRef("pk"), scheduled_for=OuterRef("last_fire_at")
     )

@@ -22,11 +22,3 @@ def extract(lake, db):
         return lake.attempt("", how, key=key, values=values, asset={"extract": plan, **dict(asset)}, **fields)
 
     return attempt
-
-
-@pytest.fixture(scope="session")
-def mariadb():
-    from tests import services
-
-    with services.or_skip(services.MariaDB) as server:
-        yield server

@@ -10,9 +10,9 @@ from pipelines.plane.orders import Lease, PartitionOrder
 from pipelines.spec.plans import Surroundings, VolumePlan
 
 EVERY_TYPE = r"""
-    SELECT 9007199254740993 AS id, '=1+1 é🚲' AS "a %s name", '' AS empty, NULL::VARCHAR AS nothing, true AS yes,
-        0.30000000000000004::DOUBLE AS sum, 12345678901234567890.123::DECIMAL(30,3) AS wide, 1.50 AS price,
-        DATE '2026-03-08' AS day, TIMESTAMP '2026-03-08 12:00:00.123456' AS clock,
+    SELECT 9007199254740993 AS id, '=1+1 é🚲' AS "a %s name", '' AS empty, NULL::VARCHAR AS nothing,
+        true AS yes, 0.30000000000000004::DOUBLE AS sum, 12345678901234567890.123::DECIMAL(30,3) AS wide,
+        1.50 AS price, DATE '2026-03-08' AS day, TIMESTAMP '2026-03-08 12:00:00.123456' AS clock,
         TIMESTAMPTZ '2026-03-08 13:00:00+01' AS instant, '\x00\xFF'::BLOB AS bytes,
         [{n: 'nan'::DOUBLE, m: MAP {1: 1.5}}] AS nested
 """
@@ -20,7 +20,7 @@ NESTED = [{"n": "NaN", "m": {"1": "1.5"}}]
 
 
 def day(number):
-    start, end = datetime(2026, 3, number), datetime(2026, 3, number + 1)
+    start, end = (datetime.fromisoformat(f"2026-03-{each:02}") for each in (number, number + 1))
     return PartitionOrder(key=str(start.date()), column="day", start=start, end=end)
 
 
@@ -80,7 +80,7 @@ def test_each_file_format_keeps_every_value(lake, to_file):
             0.1 + 0.2,
             wide,
             1.5,
-            datetime(2026, 3, 8),
+            day(8).start,
             *texts,
         )
     ]

@@ -8,7 +8,7 @@ import pytest
 from pipelines.plane.orders import PartitionOrder
 from tests.servers import wait_for
 
-NOON = datetime(2026, 3, 8, 12, 0, 0, 123456)
+NOON = datetime.fromisoformat("2026-03-08 12:00:00.123456")
 
 
 def on(*kinds):
@@ -140,20 +140,17 @@ def test_types_that_change_after_the_first_batch_are_widened_or_refused(db, lake
 
 def test_a_query_reads_parameters_and_partition_bounds_as_values(db, lake, extract):
     db.run("CREATE TABLE t (name varchar(40), day date)")
-    db.run(
-        "INSERT INTO t VALUES ('O''Neil 100%', '2026-03-08'), ('O''Neil 100%', '2026-03-09'), ('b', '2026-03-08')"
-    )
+    db.run("INSERT INTO t VALUES ('O''N 1%', '2026-03-08'), ('O''N 1%', '2026-03-09'), ('b', '2026-03-08')")
     lake.declare({"name": "string", "day": "date"})
-    partition = PartitionOrder(
-        key="2026-03-08", column="day", start=datetime(2026, 3, 8), end=datetime(2026, 3, 9)
-    )
-    query = """SELECT * FROM t WHERE name = getvariable('who') AND name LIKE '%' AND name <> 'getvariable(''x'')?'
+    partition = PartitionOrder(key="2026-03-08", column="day", start="2026-03-08", end="2026-03-09")
+    query = """SELECT * FROM t WHERE name = getvariable('who') AND name LIKE '%'
+        AND name <> 'getvariable(''x'')?'
         AND day >= getvariable('rl_partition_start') AND day < getvariable('rl_partition_end'); -- done"""
 
-    outcome = extract(query=query, values=[("who", "string", "O'Neil 100%")], order={"partition": partition})
+    outcome = extract(query=query, values=[("who", "string", "O'N 1%")], order={"partition": partition})
 
     assert outcome.message == ""
-    assert list(lake.rows()) == [("O'Neil 100%", date(2026, 3, 8))]
+    assert list(lake.rows()) == [("O'N 1%", date(2026, 3, 8))]
 
 
 @on("postgres", "mysql")

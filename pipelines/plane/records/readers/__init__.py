@@ -3,6 +3,8 @@
 from importlib import import_module
 from pathlib import PurePosixPath
 
+from pydantic.alias_generators import to_camel
+
 from pipelines.plane.records.readers.contract import Reading, Records
 from pipelines.spec.load_plans import FORMAT_OPTIONS
 
@@ -35,4 +37,14 @@ def format_of(reading: Reading) -> str:
 
 
 def read_records(reading: Reading) -> Records:
-    return import_module(f"{__name__}.{_MODULES[format_of(reading)]}").read(reading)
+    file_format = format_of(reading)
+    for name in reading.load.options.model_dump(exclude_defaults=True):
+        if name not in FORMAT_OPTIONS[file_format]:
+            raise reading.refusal(
+                f"By its name it is {file_format}, which has no option {to_camel(name)}. "
+                "Set format, or a pattern that leaves such files to another load."
+            )
+    records: Records = import_module(f"{__name__}.{_MODULES[file_format]}").read(reading)
+    if any("\0" in field.name for field in records.fields):
+        raise reading.refusal("The name of one of its columns has a NUL character. Remove it, or set format.")
+    return records

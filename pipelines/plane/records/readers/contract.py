@@ -117,6 +117,11 @@ class Reading:
             number = 0
             while line := stream.readline(MAX_LINE + 1):
                 number += 1
+                if number == 1 and line.count("\0") * 4 > len(line):
+                    raise self.refusal(
+                        "Line 1 is full of NUL characters, as UTF-16 is. Save the file as UTF-8, "
+                        "or set options.encoding to the file's own, such as utf-16-le."
+                    )
                 if len(line) > MAX_LINE:
                     raise self.too_long(number)
                 if not number % 1024:

@@ -5,113 +5,60 @@ record by record, with each one's line and the malformed ones marked, and DuckDB
 """
 
 import codecs
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
+import duckdb
+
 from pipelines.plane.engines.duckdb.spelling import literal
 from pipelines.plane.records.readers.contract import Field, Reading, Records, Shortcut
-from pipelines.plane.records.readers.headers import ROWS_SEARCHED, Header, find_header
-from pipelines.plane.records.readers.splitting import Piece, Splitter
+from pipelines.plane.records.readers.delimited_layouts import Layout, find_layout, pieces
+from pipelines.plane.records.readers.splitting import Piece
 
-SEPARATORS = (",", ";", "\t", "|")
-_BLOCK = 2**22
-_HEAD_CHARACTERS = 2**22  # enough rows to judge by, if they are long
+_BUFFER = 2**22
+_BLOCK = 2**18
 _BAD_QUOTE = (
     "A quote is not closed, or text follows the closing quote. Write a quote inside a value twice, "
     'or set options.quote to "" if the file does not quote its values.'
 )
 
 
-@dataclass(frozen=True)
-class _Layout:
-    splitter: Splitter
-    header: Header
-    preamble: tuple[Piece, ...]  # what is left after options.skip, down to the header
-    agreeing_rows: int  # with the header, about the number of fields
-
-    @property
-    def merit(self) -> tuple[int, int, int]:
-        width = len(self.header.names)
-        return self.header.matches, self.agreeing_rows if width > 1 else 0, width
-
-
 def read(reading: Reading) -> Records:
-    layout, options = _find_layout(reading), reading.load.options
-    names = layout.header.names
-    reading.refuse_past_max_columns(len(names))
-    if not names:
+    layout = find_layout(reading)
+    if not layout.width:
         return Records((), "")
-    fields = tuple(Field(name, f"field_{number}") for number, name in enumerate(names))
+    values, notes = _columns(layout.width), layout.header.notes
+    if layout.is_spaced:
+        values[1:] = (f"if(prefix({value}, ' '), nullif({value}[2:], ''), {value})" for value in values[1:])
+        notes += ("Left out a space after each separator, as the header has one.",)
+    fields = tuple(map(Field, layout.header.names, values))
+    options = f"skip = {_lines_above(reading, layout)}, buffer_size = {_BUFFER}"
     records = Records(
         fields,
-        _reader(reading.file.path, layout, f"skip = {(options.skip or 0) + len(layout.preamble)}"),
+        _reader(reading.file.path, layout, _columns(layout.width), options),
+        problem=_repeats_header(reading, fields),
         is_positional=True,
         suggests_decimal_comma=layout.splitter.separator == ";",
-        notes=layout.header.notes,
+        notes=notes,
     )
     reread = partial(_read_copy, reading, layout, records)
-    if not _is_plain(reading, layout):
+    if not _is_plain(reading, layout) or _has_surplus_field(reading, layout):
         return reread()
-    return replace(
-        records,
-        problem=_repeats_header(reading, layout),
-        shortcut=Shortcut(partial(_first_line, reading, layout), reread),
-    )
+    return replace(records, shortcut=Shortcut(partial(_first_line, reading, layout), reread))
 
 
-def _find_layout(reading: Reading) -> _Layout:
-    options = reading.load.options
-    quote = '"' if options.quote is None else options.quote
-    separators = (options.separator,) if options.separator else SEPARATORS
-    layouts = [_lay_out(reading, Splitter(separator, quote)) for separator in separators]
-    best = max(layouts, key=lambda layout: layout.merit)
-    rivals = [layout.splitter.separator for layout in layouts if layout.merit == best.merit]
-    if len(rivals) > 1 and len(best.header.names) > 1 and best.agreeing_rows:
-        raise reading.refusal(
-            f"Line {len(best.preamble) or 1} can be split at {rivals[0]!r} or at {rivals[1]!r}. "
-            "Set options.separator."
-        )
-    return best
+def _columns(count: int) -> list[str]:
+    return [f"field_{number}" for number in range(count)]
 
 
-def _lay_out(reading: Reading, splitter: Splitter) -> _Layout:
-    head, size = [], 0
-    for piece in islice(_pieces(reading, splitter), ROWS_SEARCHED):
-        head.append(piece)
-        if (size := size + len(piece.text)) > _HEAD_CHARACTERS:
-            break
-    rows = [splitter.cells(piece.text) if piece.is_well_quoted else [piece.text] for piece in head]
-    header = find_header(reading, rows)
-    if not header.names and len(head) == ROWS_SEARCHED and any(map(str.strip, reading.lines())):
-        raise reading.refusal(f"Its first {ROWS_SEARCHED} lines are empty. Set options.skip.")
-    fits = splitter.of_width(max(len(header.names), 1)).fullmatch
-    agreeing = sum(bool(fits(piece.text)) for piece in head[max(header.rows - 1, 0) :])
-    return _Layout(splitter, header, tuple(head[: header.rows]), agreeing)
+def _lines_above(reading: Reading, layout: Layout) -> int:
+    return (reading.load.options.skip or 0) + len(layout.preamble)
 
 
-def _pieces(reading: Reading, splitter: Splitter) -> Iterator[Piece]:
-    skip = reading.load.options.skip or 0
-    return splitter.pieces(islice(reading.lines(), skip, None), skip + 1)
-
-
-def _is_plain(reading: Reading, layout: _Layout) -> bool:
-    """Whether DuckDB can decode the file, and would skip just the lines above its first record."""
-    options, quote = reading.load.options, layout.splitter.quote
-    head = list(islice(reading.lines(), (options.skip or 0) + len(layout.preamble) + 1))
-    return (
-        codecs.lookup(options.encoding or "utf-8").name in ("utf-8", "utf-8-sig")
-        and all(piece.is_well_quoted and len(piece.text.splitlines()) <= 1 for piece in layout.preamble)
-        and not (quote and any(quote in line for line in head[: options.skip or 0]))
-        # Otherwise it finds no records, and says nothing.
-        and len({line[len(line.rstrip("\r\n")) :] for line in head} - {""}) == 1
-    )
-
-
-def _reader(path: Path, layout: _Layout, options: str, own: tuple[str, ...] = ()) -> str:
-    names = (*own, *(f"field_{number}" for number in range(len(layout.header.names))))
+def _reader(path: Path, layout: Layout, names: Sequence[str], options: str) -> str:
     columns = ", ".join(f"{name}: 'VARCHAR'" for name in names)
     quote = literal(layout.splitter.quote)
     return (
@@ -121,39 +68,90 @@ def _reader(path: Path, layout: _Layout, options: str, own: tuple[str, ...] = ()
     )
 
 
-def _repeats_header(reading: Reading, layout: _Layout) -> str:
+def _repeats_header(reading: Reading, fields: Sequence[Field]) -> str:
     """As where files were joined. In a table of text, it would pass for a record."""
-    names = layout.header.names
-    if reading.load.options.header is False or len(names) == 1:
+    if reading.load.options.header is False or len(fields) == 1:
         return "NULL"
-    same = (f"field_{number} = {literal(name)}" for number, name in enumerate(names[:8]) if name)
-    return f"CASE WHEN {' AND '.join(same)} THEN 'The line repeats the header.' END"
+    named = [field for field in fields if field.name][:8]
+    same = " AND ".join(f"{field.value} = {literal(field.name)}" for field in named)
+    return f"CASE WHEN {same} THEN 'The line repeats the header.' END"
 
 
-def _first_line(reading: Reading, layout: _Layout, rows: int) -> int | None:
-    line_ends = at_the_end = 0
+def _is_plain(reading: Reading, layout: Layout) -> bool:
+    """Whether DuckDB can decode the file, and would skip just the lines above its first record."""
+    options, quote = reading.load.options, layout.splitter.quote
+    head = list(islice(reading.lines(), _lines_above(reading, layout) + 1))
+    return (
+        codecs.lookup(options.encoding or "utf-8").name in ("utf-8", "utf-8-sig")
+        and all(piece.is_well_quoted and len(piece.text.splitlines()) <= 1 for piece in layout.preamble)
+        and not (quote and any(quote in line for line in head[: options.skip or 0]))
+        # Otherwise it finds no records, and says nothing.
+        and len({line[len(line.rstrip("\r\n")) :] for line in head} - {""}) == 1
+    )
+
+
+def _has_surplus_field(reading: Reading, layout: Layout) -> bool:
+    """DuckDB overlooks empty ones, and would load `1,Smith, J,` with J in the third of three columns."""
+    if reading.file.path.stat().st_size > _BUFFER and not _has_line_ending_in(
+        reading, layout.splitter.separator
+    ):
+        return False
+    columns = _columns(layout.width + layout.spare + 1)
+    options = f"skip = {_lines_above(reading, layout)}, null_padding = true, nullstr = '\n', parallel = false"
+    reader = _reader(reading.file.path, layout, columns, options)
+    try:
+        found = reading.connection.execute(f"SELECT 1 FROM {reader} WHERE {columns[-1]} IS NOT NULL LIMIT 1")
+        return bool(found.fetchall())
+    except (duckdb.InvalidInputException, duckdb.NotImplementedException, UnicodeError):
+        return True
+
+
+def _has_line_ending_in(reading: Reading, separator: str) -> bool:
+    import numpy  # several times quicker than a search of the bytes, which every large file pays for
+
+    last = separator.encode()[-1:]
+    for block in _blocks(reading):
+        end = b"\r" if b"\r" in block else b"\n"
+        pairs = (numpy.frombuffer(block, "<u2", (len(block) - start) // 2, start) for start in (0, 1))
+        if block.endswith(last) or any(
+            (each == int.from_bytes(last + end, "little")).any() for each in pairs
+        ):
+            return True
+    return False
+
+
+def _blocks(reading: Reading) -> Iterator[bytes]:
     with reading.file.path.open("rb") as stream:
-        while block := stream.read(_BLOCK):
+        while block := stream.read(_BLOCK) + stream.readline(_BUFFER):
             reading.stop.check()
-            line_ends += block.count(b"\n")
-            ending = block[len(block.rstrip(b"\r\n")) :]
-            at_the_end = ending.count(b"\n") + (at_the_end if ending == block else 0)
-    above = (reading.load.options.skip or 0) + len(layout.preamble)
+            yield block
+
+
+def _first_line(reading: Reading, layout: Layout, rows: int) -> int | None:
+    line_ends = at_the_end = 0
+    for block in _blocks(reading):
+        if b"\r" in block and block.count(b"\r") != block.count(b"\r\n"):
+            return None
+        line_ends += block.count(b"\n")
+        ending = block[len(block.rstrip(b"\r\n")) :]
+        at_the_end = ending.count(b"\n") + (at_the_end if ending == block else 0)
+    if at_the_end > 1 and layout.width == 1:
+        return None  # to DuckDB a blank line is then a row
+    above = _lines_above(reading, layout)
     return above + 1 if line_ends - at_the_end + 1 == above + rows else None
 
 
-def _read_copy(reading: Reading, layout: _Layout, records: Records) -> Records:
-    splitter, width = layout.splitter, len(layout.header.names)
-    between, fits = splitter.separator, splitter.of_width(width).fullmatch
+def _read_copy(reading: Reading, layout: Layout, records: Records) -> Records:
+    between, fits = layout.splitter.separator, layout.splitter.of_width(layout.width, layout.spare).fullmatch
     path, longest, unmarked = reading.new_path(), 0, between * 3
     with path.open("w", encoding="utf-8", newline="") as copy:
-        for piece in islice(_pieces(reading, splitter), len(layout.preamble), None):
+        for piece in islice(pieces(reading, layout.splitter), len(layout.preamble), None):
             line, text, _ = piece
             if text and fits(text):
                 row = f"{line}{unmarked}{text}\n"
             elif text.replace(between, "").strip():
-                marks = (_describe(piece, splitter, width).encode().hex(), text.encode().hex())
-                row = between.join((str(line), *marks)) + between * width + "\n"
+                marks = (_describe(piece, layout).encode().hex(), text[:_BLOCK].encode().hex())
+                row = between.join((str(line), *marks)) + between * layout.width + "\n"
             else:
                 continue
             longest = max(longest, copy.write(row))
@@ -161,18 +159,18 @@ def _read_copy(reading: Reading, layout: _Layout, records: Records) -> Records:
     options = rf"new_line = '\n', parallel = false, max_line_size = {size}, buffer_size = {2 * size}"
     return replace(
         records,
-        source=_reader(path, layout, options, own=("line", "problem", "text")),
+        source=_reader(path, layout, ("line", "problem", "text", *_columns(layout.width)), options),
         line="line::BIGINT",
-        problem=f"coalesce(decode(unhex(problem)), {_repeats_header(reading, layout)})",
+        problem=f"coalesce(decode(unhex(problem)), {records.problem})",
         text="decode(unhex(text))",
     )
 
 
-def _describe(piece: Piece, splitter: Splitter, width: int) -> str:
+def _describe(piece: Piece, layout: Layout) -> str:
     if not piece.is_well_quoted:
         return _BAD_QUOTE
-    count = len(splitter.cells(piece.text))
-    reason = f"The record has {count} field{'s' * (count != 1)} instead of {width}."
+    count = len(layout.splitter.raw_cells(piece.text))
+    reason = f"The record has {count} field{'s' * (count != 1)} instead of {layout.width}."
     if more := piece.text.count("\n"):
         reason += f" Its quotes take it down to line {piece.line + more}."
     return reason

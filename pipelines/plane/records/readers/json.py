@@ -37,7 +37,8 @@ _DECODER = json.JSONDecoder(
 
 
 def read(reading: Reading) -> Records:
-    is_lines = format_of(reading) == "jsonl"
+    with reading.text() as stream:
+        is_lines = format_of(reading) == "jsonl" and _Cursor(reading, stream).peek() != "["
     return spool(reading, _each_line(reading) if is_lines else _each_value(reading))
 
 

@@ -28,4 +28,5 @@ def read(reading: Reading) -> Records:
             natural = str(natural_type(kind))
         fields.append(Field(name, f"field_{number}", natural_type=natural))
     source = f"{reader} AS file({', '.join(field.value for field in fields)})"
-    return Records(tuple(fields), source, line="row_number() OVER ()")
+    has_own = any(field.name.lower() == "file_row_number" for field in fields)
+    return Records(tuple(fields), source, line="row_number() OVER ()" if has_own else "file_row_number + 1")

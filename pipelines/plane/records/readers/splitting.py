@@ -41,14 +41,18 @@ class Splitter:
             else:
                 yield Piece(number, text, is_well_quoted=False)
 
-    def cells(self, text: str) -> list[str]:
+    def raw_cells(self, text: str) -> list[str]:
         if not self.quote or self.quote not in text:
             return text.split(self.separator)
-        return [self._unquoted(cell) for cell in self._cells(self.separator + text)]
+        return self._cells(self.separator + text)
 
-    def of_width(self, count: int) -> re.Pattern[str]:
-        """Matches a record of that many fields. Empty ones may follow."""
-        return re.compile(f"{self._field}(?:{self._between}{self._field}){{{count - 1}}}{self._between}*")
+    def cells(self, text: str) -> list[str]:
+        return [self._unquoted(cell) for cell in self.raw_cells(text)]
+
+    def of_width(self, count: int, spare: int) -> re.Pattern[str]:
+        """Matches a record of that many fields, after which `spare` separators may follow."""
+        others = f"(?:{self._between}{self._field}){{{count - 1}}}"
+        return re.compile(f"{self._field}{others}{self._between}{{0,{spare}}}")
 
     def _rest_of_record(self, ahead: deque[tuple[int, str]], numbered: Iterator[tuple[int, str]]) -> str:
         taken: list[tuple[int, str]] = []
@@ -66,6 +70,6 @@ class Splitter:
         return ""
 
     def _unquoted(self, cell: str) -> str:
-        if not cell.lstrip(" ").startswith(self.quote):
+        if not self.quote or not cell.lstrip(" ").startswith(self.quote):
             return cell
         return cell.strip(" ")[1:-1].replace(self.quote * 2, self.quote)

@@ -55,10 +55,10 @@ class MySQL(Database):
         self._address = _address_of(connection)
         self._connection = pymysql.connect(
             **self._address,
-            conv=pymysql.converters.encoders,  # and no decoders, which would make None of a zero date
             cursorclass=pymysql.cursors.SSCursor,
             init_command="SET time_zone = '+00:00', group_concat_max_len = 4294967295",
         )
+        self._connection.decoders.clear()  # every value stays the text that the server sent
         self._cursor = self._connection.cursor()
 
     def quoted(self, *levels: str) -> str:

@@ -39,7 +39,7 @@ _TABLES = """
         JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = key.number
         WHERE k.conrelid = c.oid AND k.contype = 'p' ORDER BY key.place)
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
+    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND c.relnatts > 0
         AND n.nspname !~ '^(pg_|information_schema$)'
         AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
     ORDER BY 1, 2

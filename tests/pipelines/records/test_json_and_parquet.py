@@ -1,0 +1,106 @@
+"""Formats whose values have types of their own."""
+
+import json
+from datetime import date
+from decimal import Decimal
+
+import duckdb
+import pytest
+
+from pipelines.plane.records.contract import FileRefused
+from pipelines.plane.records.readers import json as json_reader
+from tests.pipelines.records.conversions import converted
+
+LONG = "12345678901234567.891"
+
+
+def parquet(tmp_path, select):
+    duckdb.execute(f"COPY ({select}) TO '{tmp_path}/a.parquet'")
+    return (tmp_path / "a.parquet").read_bytes()
+
+
+@pytest.mark.parametrize("block", [7, 2**20])
+def test_a_record_of_an_array_has_the_line_on_which_it_starts(monkeypatch, block):
+    monkeypatch.setattr(json_reader, "_BLOCK", block)
+    content = json.dumps([{"n": 1}, {"n": 1.5}, 12345678901, {"n": "3"}], indent=1)
+    outcome = converted(content, {"n": "integer"}, name="a.json")
+    assert (outcome.values, outcome.places) == ([1, 3], [(5, "n"), (8, None)])
+
+
+def test_a_line_that_is_no_record_is_rejected_alone():
+    content = '{"n":1}\n\n{"n":\n{"n":2,"n":3}\n{"n":4,"s":"\\ud800"}\n{"n":5}'
+    outcome = converted(content, {"n": "integer"}, name="a.ndjson")
+    assert (outcome.values, outcome.places) == ([1, 5], [(3, None), (4, None), (5, None)])
+    assert converted("{\n{", {"n": "integer!"}, name="a.jsonl").places == [(1, None), (2, None)]
+
+
+def test_numbers_keep_their_digits_and_never_have_a_decimal_comma():
+    table = {"exact": "decimal(20,3)", "text": "string", "list": "list<decimal(20,3)>"}
+    content = (
+        f'{{"exact":{LONG},"text":1.10,"list":[{LONG}]}} {{"exact":1.234}} {{"exact":"1,5","text":[1.0]}}'
+    )
+    assert converted(content, table, name="a.json").rows == [
+        (Decimal(LONG), "1.10", [Decimal(LONG)]),
+        (Decimal("1.234"), None, None),
+        (Decimal("1.5"), "[1.0]", None),
+    ]
+
+
+def test_nested_values_fill_nested_columns_or_are_rejected():
+    table = {"s": "struct<day date,tags list<integer>>", "m": "map<string,integer>"}
+    lines = [
+        '{"s":{"Day":"2026-03-04","tags":[1]},"m":{"a":2}}',
+        '{"s":{"tags":[1.5]}}',
+        '{"s":{"x":1}}',
+        '{"m":[]}',
+    ]
+    outcome = converted("\n".join(lines), table, name="a.jsonl")
+    assert outcome.rows == [({"day": date(2026, 3, 4), "tags": [1]}, {"a": 2})]
+    assert outcome.places == [(2, "s"), (3, "s"), (4, "m")]
+
+
+def test_with_no_table_json_keeps_its_types():
+    files = {
+        "a.json": '[{"n":1,"x":1,"b":true,"s":{"t":["a"]},"mixed":1,"huge":1e2,"odd":{"a b":1}}]',
+        "b.json": '[{"n":null,"x":1.5,"mixed":"a","huge":123456789012345678901}]',
+    }
+    types = ["BIGINT", "DOUBLE", "BOOLEAN", "STRUCT(t VARCHAR[])", "VARCHAR", "VARCHAR", "VARCHAR"]
+    assert list(converted(files).types.values()) == types
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.json", '[{"n":1},\n{"n":2}', "Line 2 .*not closed"),
+        ("a.json", '[{"n":1},\n{n:2}]', "Line 2 is not JSON"),
+        ("a.json", '{"data":[{"n":1}]}', "none of the columns.*wrapped"),
+        ("a.jsonl", '{"n":' + "[" * 70 + "]" * 70 + "}", "64 levels"),
+        ("a.json", "[" * 100_000, "64 levels"),
+        ("a.parquet", "n\n1", "not Parquet"),
+        ("a.dat", "n\n1", "Set format"),
+    ],
+    ids=range(7),
+)
+def test_a_file_that_cannot_be_read_is_refused_with_the_cause(name, content, message):
+    with pytest.raises(FileRefused, match=message):
+        converted(content, {"n": "integer"}, name=name)
+
+
+def test_an_option_that_a_file_has_no_use_for_refuses_it():
+    with pytest.raises(FileRefused, match="no option separator"):
+        converted('{"n":1}', name="a.json", options={"separator": ";"})
+
+
+def test_parquet_values_are_converted_only_where_they_stay_the_same(tmp_path):
+    rows = "(1.0, 0.1, TIMESTAMP '2026-03-04', [1.0]), (1.5, 0, NULL, NULL), (2, 0.125, NULL, NULL), "
+    rows += "(3, 0, '2026-03-04 01:00:00', NULL), (4, 0, NULL, [1.5])"
+    content = parquet(tmp_path, f"SELECT n, p::DOUBLE AS p, day, l FROM (VALUES {rows}) AS t(n, p, day, l)")
+    table = {"n": "integer", "p": "decimal(5,2)", "day": "date", "l": "list<integer>"}
+    outcome = converted(content, table, name="a.parquet")
+    assert outcome.rows == [(1, Decimal("0.10"), date(2026, 3, 4), [1])]
+    assert outcome.places == [(2, "n"), (3, "p"), (4, "day"), (5, "l")]
+    assert list(converted(content, name="a.parquet").types.values())[:3] == [
+        "DECIMAL(11,1)",
+        "DOUBLE",
+        "TIMESTAMP",
+    ]
