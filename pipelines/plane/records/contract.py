@@ -43,7 +43,7 @@ class Counts:
 class Converted:
     sql: str  # a SELECT of the rows to load, for `Bench.own_sql`; empty if no file has any columns
     counts: tuple[Counts, ...]  # one for each file, in their order
-    # Parquet, one row for each rejected record: file_number (from 0), line, column_name, reason, record (JSON).
+    # Parquet, a row for each rejected record: file_number (from 0), line, column_name, reason, record (JSON).
     rejects: Path | None = None
     notes: tuple[str, ...] = ()  # for the log: what was assumed or left out
 
