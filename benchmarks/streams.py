@@ -75,9 +75,8 @@ def main() -> None:
         if (counted := sum(row["n"] for row in kafka.committed(sink))) != count:
             sys.exit(f"The windows count {counted:,} messages, not {count:,}.")
     rate, growth = count / seconds, peaks[-1] / peaks[0]
-    print(
-        f"{count:,} messages, Kafka to Kafka, in {seconds:.1f} s: {rate:,.0f} a second (target {TARGET_RATE:,})"
-    )
+    print(f"{count:,} messages, Kafka to Kafka, in {seconds:.1f} s")
+    print(f"{rate:,.0f} a second (target {TARGET_RATE:,})")
     print(f"The engine's CPU time: {cpu_seconds:.1f} s, or {count / cpu_seconds:,.0f} messages a core-second")
     print(f"Its peak memory in each third: {', '.join(f'{peak / 1e6:.0f} MB' for peak in peaks)}")
     sys.exit(rate < TARGET_RATE or growth > MOST_GROWTH)

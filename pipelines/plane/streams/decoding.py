@@ -15,6 +15,7 @@ from pipelines.spec.streams.fields import Claim, Field, Relation
 
 MOST_FIELDS = 500
 NO_VALUE = "It has no value."
+_BAD_KEY = "It has a key that cannot be a column: empty, one too many, or another's in another case."
 _MOST_TRIALS = 64
 _DOCUMENTS = "(SELECT *, try(decode(_value)) AS _document FROM _messages WHERE _place >= {start})"
 
@@ -110,7 +111,7 @@ class Decoder:
             WHEN _document IS NULL THEN 'It is not UTF-8.'
             WHEN _types IS NULL THEN 'It is not JSON.'
             WHEN _types[1] <> 'OBJECT' THEN 'It is not a JSON object.'
-            WHEN {unlisted} THEN 'It has a key that cannot be a column: empty, one too many, or another''s in another case.'
+            WHEN {unlisted} THEN {literal(_BAD_KEY)}
             END"""
         found = ", ".join(f"CASE WHEN {is_misfit} THEN {kind} END" for is_misfit, kind in misfits)
         any_misfit = " OR ".join(is_misfit for is_misfit, _ in misfits) or "false"
@@ -121,20 +122,23 @@ class Decoder:
         )
         self._connection.execute(f"""
             CREATE OR REPLACE TEMP TABLE _decoded AS
-            SELECT _place AS _row_place, _partition AS _row_partition, _offset AS _row_offset, _key AS _row_key,
-                _problem AS _row_problem,
+            SELECT _place AS _row_place, _partition AS _row_partition, _offset AS _row_offset,
+                _key AS _row_key, _problem AS _row_problem,
                 CASE WHEN _problem IS NULL AND ({any_misfit}) THEN [{found}]::VARCHAR[] END AS _row_misfit,
                 {", ".join(typed)}
-            FROM (SELECT *, {", ".join(values)} FROM (SELECT *, {problem} AS _problem, {", ".join(parts)} FROM (
-                SELECT *, try(json_type(_document, [{", ".join(["'$'", *paths])}])) AS _types,
-                    try(json_extract_string(_document, [{", ".join(paths)}]::VARCHAR[])) AS _texts
-                FROM {_DOCUMENTS.format(start=start)}
-            )))""")
+            FROM (SELECT *, {", ".join(values)} FROM (
+                SELECT *, {problem} AS _problem, {", ".join(parts)} FROM (
+                    SELECT *, try(json_type(_document, [{", ".join(["'$'", *paths])}])) AS _types,
+                        try(json_extract_string(_document, [{", ".join(paths)}]::VARCHAR[])) AS _texts
+                    FROM {_DOCUMENTS.format(start=start)}
+                )
+            ))""")
 
     def _first_change(self, fields: list[Field], refused: Mapping[Misfit, str]) -> tuple[int, Misfit] | None:
         """The first message that may change a type. Those before it that do not fit get their problem."""
         for kinds, place in self._connection.execute(
-            "SELECT _row_misfit, min(_row_place) FROM _decoded WHERE _row_misfit IS NOT NULL GROUP BY 1 ORDER BY 2"
+            "SELECT _row_misfit, min(_row_place) FROM _decoded WHERE _row_misfit IS NOT NULL "
+            "GROUP BY 1 ORDER BY 2"
         ).fetchall():
             misfit = tuple((field, kind) for field, kind in zip(fields, kinds, strict=True) if kind)
             hopeless = (
@@ -146,7 +150,8 @@ class Decoder:
             if not reason:
                 return place, misfit
             self._connection.execute(
-                f"UPDATE _decoded SET _row_problem = {literal(reason)} WHERE _row_misfit IS NOT DISTINCT FROM "
+                f"UPDATE _decoded SET _row_problem = {literal(reason)} "
+                "WHERE _row_misfit IS NOT DISTINCT FROM "
                 f"(SELECT _row_misfit FROM _decoded WHERE _row_place = {place})"
             )
         return None

@@ -74,7 +74,8 @@ class Feed:
 
     def problems(self, among: str = "true") -> list[tuple[int, str]]:
         return self._connection.execute(
-            f"SELECT _row_place, _row_problem FROM _decoded WHERE _row_problem IS NOT NULL AND {among} ORDER BY 1"
+            "SELECT _row_place, _row_problem FROM _decoded "
+            f"WHERE _row_problem IS NOT NULL AND {among} ORDER BY 1"
         ).fetchall()
 
 
@@ -125,7 +126,8 @@ class Dimension:
     def _reshape(self) -> None:
         if (types := self.feed.types()) != self._columns:
             columns = "".join(
-                f", {identifier(name) if name in self._columns else 'NULL'}::{sql_type(kind)} AS {identifier(name)}"
+                f", {identifier(name) if name in self._columns else 'NULL'}::{sql_type(kind)} "
+                f"AS {identifier(name)}"
                 for name, kind in types.items()
             )
             self._connection.execute(

@@ -1,7 +1,6 @@
 """The files of one stream."""
 
 import json
-import os
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,14 +53,8 @@ class Stored:
 
 def put_in_place(partial: Path, path: Path) -> None:
     """After a power cut `path` is whole, or absent."""
-    _flush(partial)
+    from pipelines.plane.storage.folder import flush  # slow to import, and `list` has no use for it
+
+    flush(partial)
     partial.replace(path)
-    _flush(path.parent)
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    flush(path.parent)

@@ -1,4 +1,4 @@
-"""What a stream does with decoded messages. The rows to deliver are left in the temporary table `_results`."""
+"""What a stream does with decoded messages. The rows to deliver are left in the table `_results`."""
 
 import time
 from contextlib import suppress
@@ -178,7 +178,7 @@ class Windows(Projection):
                     f"SELECT max(hash(*COLUMNS(*))) FROM (SELECT {self._casts(scope)} FROM {STATE})"
                 )
         except VALUE_ERRORS:
-            return "Its values would give the open windows types that they do not fit. Cast the field in the SQL."
+            return "The open windows do not fit the types of its values. Cast the field in the SQL."
         return ""
 
     def _bind(self, scope: Scope) -> None:

@@ -27,7 +27,7 @@ class Scope:
     stand_ins: dict[tuple[int, str], str] = field(default_factory=dict)
 
     def select(self, columns: str, rows: str | None, *, with_places: bool = True, where: str = "") -> str:
-        """Of the decoded messages that meet the condition `rows`, joined and filtered. None reads no table."""
+        """Of the messages that meet the condition `rows`, joined and filtered. None reads no table."""
         relations = [self.source(rows, with_places=with_places)]
         if self.query.windowing:
             latest = "max(_row_time) OVER (PARTITION BY _row_partition ORDER BY _row_place)"

@@ -1,8 +1,8 @@
 """The SQL of open windows. Times are microseconds since 1970.
 
-A row of the state stands for some messages of one key. For TUMBLE and HOP it counts in each window that starts
-from `_first` to `_last`, so a message is kept once however many windows it is in. For SESSION they are the
-times of the session's first and last messages.
+A row of the state stands for some messages of one key. For TUMBLE and HOP it counts in each window that
+starts from `_first` to `_last`, so a message is kept once however many windows it is in. For SESSION they are
+the times of the session's first and last messages.
 """
 
 from dataclasses import dataclass
@@ -64,12 +64,13 @@ class WindowSql:
         keys = ", ".join(("true", *(key.name for key in self.plan.keys)))
         ordered = f"PARTITION BY {keys} ORDER BY _first"
         before = f"max(_last) OVER ({ordered} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
+        opens = f"coalesce(_first >= {before} + {self.plan.size}, true)"
         return f"""
             SELECT * EXCLUDE (_opens, _number)
                 REPLACE (min(_first) OVER whole AS _first, max(_last) OVER whole AS _last)
             FROM (
                 SELECT *, count_if(_opens) OVER ({ordered}) AS _number
-                FROM (SELECT *, coalesce(_first >= {before} + {self.plan.size}, true) AS _opens FROM ({state}))
+                FROM (SELECT *, {opens} AS _opens FROM ({state}))
             ) WINDOW whole AS (PARTITION BY {keys}, _number)"""
 
     def is_spent(self, watermark: int) -> str:

@@ -74,7 +74,7 @@ def plan_windows(select: Node, mentions: Mentions) -> Windowing:
 
 
 def without_aliases(expression: Node, items: list[Node]) -> Node:
-    """As in SQL, a field comes before an alias; but only an alias that reads its own name shows there is one."""
+    """As in SQL, a field comes before an alias; but only an alias that reads its own name reveals one."""
 
     def meaning(node: Node) -> Node | None:
         for item in items if is_column(node) and not node["column_names"][1:] else ():

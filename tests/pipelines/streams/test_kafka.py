@@ -188,12 +188,11 @@ def test_a_changelog_dimension_is_followed_live(kafka, create, orders):
         [{"id": 1, "name": "back"}],
     ]
     with rig.running():
+        source = rig.engine._dimensions[0].feed.source
         for count, change in enumerate(changes, start=1):
             kafka.send(shops, change, key=b"1")
-            source = rig.engine._dimensions[0].feed.source
-            wait_for(
-                lambda: rig.engine.take_batch() or source._positions[0] == sum(map(len, changes[:count]))
-            )  # noqa: B023
+            sent = sum(map(len, changes[:count]))
+            wait_for(lambda sent=sent: rig.engine.take_batch() or source._positions[0] == sent)
             append(orders, [{"id": 1}])
             rig.take(count)
     assert [row["name"] for row in rig.logged_rows()] == [None, "new", None, "back"]

@@ -110,7 +110,8 @@ def test_a_star_passes_on_each_field_as_it_was_written(orders, any_batch_size):
 
 
 def test_lambdas_and_arrows_are_told_from_fields(orders):
-    sql = "SELECT list_transform(tags::TEXT[], x -> x || s) AS t, o->'a' AS a, o->>'$.a' AS b, b || '!' AS c FROM orders"
+    arrows = "o->'a' AS a, o->>'$.a' AS b, b || '!' AS c"
+    sql = f"SELECT list_transform(tags::TEXT[], x -> x || s) AS t, {arrows} FROM orders"
     result = replayed(sql, append(orders, [{"tags": ["p"], "s": "q", "o": {"a": 1}}]))
     assert (result.rows, result.progress.absent_fields) == ([{"t": ["pq"], "a": 1, "b": "1", "c": "1!"}], [])
 
@@ -138,7 +139,8 @@ def test_a_file_is_read_as_editors_save_it_and_as_it_grows(create, orders):
 def test_a_file_dimension_is_looked_up_before_grouping(orders, tmp_path):
     shops = append(tmp_path / "shops.ndjson", [{"id": 1, "region": "EU", "ts": 0}, {"id": 2, "region": "US"}])
     source = append(orders, [at(1, shop=shop) for shop in (1, 1, 2, 3)])
-    sql = f"SELECT region, count(*) AS n FROM orders LEFT JOIN shops s ON shop = s.id GROUP BY s.region, {MINUTE}"
+    tables = "orders LEFT JOIN shops s ON shop = s.id"
+    sql = f"SELECT region, count(*) AS n FROM {tables} GROUP BY s.region, {MINUTE}"
     rows = [{"region": "EU", "n": 2}, {"region": "US", "n": 1}, {"region": None, "n": 1}]
     assert replayed(sql, source, dimensions=[f"shops={shops}"]).rows == rows
     assert replayed(sql.replace("LEFT", ""), source, dimensions=[f"shops={shops}"]).rows == rows[:2]

@@ -88,7 +88,7 @@ class KafkaSink:
         if verdict not in ("landed", "lost"):
             raise StreamError(
                 f"The stream ended during a delivery, and Kafka has since forgotten the group {self._name}, "
-                f"which said whether it landed. Look at the end of {self._topic.name}, write `landed` or `lost` "
-                f"into {self._verdict}, and start again. With `lost`, its rows are sent again."
+                f"which said whether it landed. Look at the end of {self._topic.name}, write `landed` or "
+                f"`lost` into {self._verdict}, and start again. With `lost`, its rows are sent again."
             )
         return ledger.deliveries if verdict == "landed" else ledger.delivered
