@@ -8,6 +8,7 @@ from console.accounts.roles import Permission
 from console.api import messages
 from console.api.fields import duration, require_fields
 from console.api.targets import named_environment
+from pipelines.conditions import Compiled, compiled_condition
 from pipelines.disclosure import disclosed_spec
 from pipelines.files import read_file
 from pipelines.models import Pipeline, Readiness
@@ -44,10 +45,15 @@ def declared_summary(pipeline: Pipeline) -> messages.PipelineSummary:
 def description(pipeline: Pipeline, summary: messages.PipelineSummary) -> messages.GetPipelineResponse:
     assert pipeline.version is not None
     plan, generation = pipeline.version.plan, pipeline.version.generation
+    compiled = compiled_condition(pipeline)
+    condition = messages.PipelineCondition(
+        type="Compiled", status=not compiled.errors, reason=compiled.reason, message=compiled.message
+    )
     return messages.GetPipelineResponse(
+        conditions=[condition],
         pipeline=summary,
         spec_json=json.dumps(disclosed_spec(plan), ensure_ascii=False),
-        source=_source(plan, generation),
+        source=_source(plan, generation, compiled),
         # One transaction stores a declaration and acts on it, so it is never ahead of what was observed.
         observed_generation=generation,
         parameters=messages.PipelineParameters(parameters=[*map(_parameter, plan.parameters)]),
@@ -55,7 +61,7 @@ def description(pipeline: Pipeline, summary: messages.PipelineSummary) -> messag
     )
 
 
-def _source(plan: PipelinePlan, generation: int) -> messages.PipelineSource:
+def _source(plan: PipelinePlan, generation: int, compiled: Compiled) -> messages.PipelineSource:
     files = [
         messages.PipelineFile(
             path=file.path,
@@ -63,7 +69,7 @@ def _source(plan: PipelinePlan, generation: int) -> messages.PipelineSource:
             size_bytes=file.size_bytes,
             sha256=file.sha256,
             used_by=list(file.used_by),
-            problem=file.problem,
+            problem=compiled.problem_of(file),
             generated_from=file.generated_from,
         )
         for file in plan.listing.files

@@ -20,6 +20,10 @@ class Finding:
     remedy: str
     severity: Literal["error", "warning"] = "error"
 
+    @property
+    def place(self) -> "Place":
+        return Place(self.file, self.line)
+
     def __str__(self) -> str:
         warning = "warning: " if self.severity == "warning" else ""
         return f"{self.file}:{self.line}: {self.rule}: {warning}{self.message} {self.remedy}"

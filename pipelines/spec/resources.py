@@ -9,14 +9,13 @@ from pipelines.spec.schema.common import API_VERSION, Resource
 from pipelines.spec.schema.flow import Flow
 from pipelines.spec.schema.pipeline import Pipeline
 from pipelines.spec.schema.surroundings import Connection, Environment, StorageRule, Volume
-from pipelines.spec.unsupported import refuse_unsupported
 
 MAX_ASSETS = 1000
 
 KINDS: dict[str, type[Resource]] = {
     kind.__name__: kind for kind in (Pipeline, Table, Layer, Volume, Connection, StorageRule, Environment)
 }
-# A test case is read like those, but is no part of the plan.
+# A test case and a flow are read like those, but are no part of the plan.
 SHAPES: dict[str, type[Resource]] = {**KINDS, "Case": Case, "Flow": Flow}
 
 
@@ -38,7 +37,6 @@ def read_resource(declaration: Declaration, content: bytes, report: Report) -> R
             f"The name is '{resource.metadata.name}', but the file's path makes it {name}.",
             f"Write name: {name}, or move the file.",
         )
-    refuse_unsupported(declaration, document, report)
     return resource
 
 

@@ -8,6 +8,7 @@ from django.views.decorators.http import require_safe
 from console.accounts.roles import Permission
 from console.errors import Refusal
 from console.pages import PageRequest, enter_environment, environment_url, render_page
+from pipelines.conditions import compiled_condition
 from pipelines.design_docs import render_design_doc
 from pipelines.disclosure import spec_as_yaml
 from pipelines.files import read_file
@@ -22,8 +23,8 @@ _PROBLEMS = {
     "not_text": "Not text",
     "bad_name": "Its name breaks the naming rules",
     "unused": "Nothing uses it",
-    "model_differs": "Its generated SQL differs",
-    "flow_unreadable": "Not a readable flow",
+    "model_differs": "Its generated SQL differs in the newest commit",
+    "flow_unreadable": "Not a readable flow in the newest commit",
 }
 _WARNINGS = {
     "too_many_files": "The folder has more than 100 files. Only the first 100 by path are listed.",
@@ -90,12 +91,12 @@ def _file_url(pipeline: Pipeline, file: ListedFile) -> str:
 
 
 def _listing(pipeline: Pipeline) -> dict[str, Any]:
-    listing = pipeline.plan.listing
+    listing, compiled = pipeline.plan.listing, compiled_condition(pipeline)
     entries = [
         {
             "file": file,
             "role": _ROLES.get(file.role, "Other files"),
-            "problem": _PROBLEMS.get(file.problem, file.problem),
+            "problem": _PROBLEMS.get(problem := compiled.problem_of(file), problem),
             "url": _file_url(pipeline, file),
         }
         for file in listing.files

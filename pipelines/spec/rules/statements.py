@@ -41,6 +41,8 @@ def check_sql(asset: Asset, pipeline: PipelineScope) -> AssetSql:
             check_portable_expression(check, "sql", pipeline.project, asset.dialect, _engine_of(pipeline))
     if asset.sql_file is not None:
         path = check_path(asset, "sqlFile", asset.sql_file, pipeline)
+        if asset.flow and path not in pipeline.folder:
+            return AssetSql()  # the flow's rule says how to generate it
         text = pipeline.read_text(path, asset.at("sqlFile")) if path else None
         if text is None:
             return AssetSql()

@@ -1,11 +1,10 @@
 """An asset's Python step or flow."""
 
-import posixpath
 from dataclasses import dataclass, field
 
 from pipelines.spec.findings import Place
-from pipelines.spec.listing import clean_path, role_of
 from pipelines.spec.plans import CodePlan
+from pipelines.spec.rules.flows import check_flow
 from pipelines.spec.rules.keys import refuse_keys
 from pipelines.spec.rules.scope import PipelineScope, ProjectScope, refuse_repeats
 from pipelines.spec.rules.scripts import check_script
@@ -32,7 +31,7 @@ def check_steps(asset: Asset, pipeline: PipelineScope) -> Step:
     if asset.code:
         _check_code(asset.code, project)
     if asset.flow is not None:
-        _check_flow(asset, asset.flow, pipeline)
+        check_flow(asset, pipeline)
     return step
 
 
@@ -72,13 +71,3 @@ def _check_code(code: Code, project: ProjectScope) -> None:
     for volume, place in reads.each("volumes"):
         if volume in reads.volumes:
             project.check_resource("Volume", volume, place)
-
-
-def _check_flow(asset: Asset, written: str, pipeline: PipelineScope) -> None:
-    path = clean_path(written)
-    model = f"models/{posixpath.basename(path).removesuffix('.yaml')}.sql"
-    if role_of(path) == "flow" and clean_path(asset.sql_file or "") == model:
-        pipeline.read_text(path, asset.at("flow"))
-    else:
-        remedy = "Write flow: flows/<name>.yaml and sqlFile: models/<name>.sql, with the same name."
-        pipeline.report.error(asset.at("flow"), "flow-path", "The flow does not match the sqlFile.", remedy)

@@ -3,6 +3,8 @@
 from textwrap import dedent, indent
 
 from pipelines.spec.compiler import compile_project
+from pipelines.spec.findings import Report
+from pipelines.spec.flows import generate_model, read_flow
 
 PIPELINE = "pipelines/sales/pipeline.yaml"
 TABLE = "tables/gold/orders.yaml"
@@ -49,6 +51,15 @@ def table(spec=""):
 def beside(files):
     """Files in the folder of the pipeline sales."""
     return {f"pipelines/sales/{path}": content for path, content in files.items()}
+
+
+def flow(spec="flows: [{sql: SELECT 1 AS id}]"):
+    """The flow `a` of the pipeline sales, with the model generated from it if there can be one."""
+    text = resource("Flow", "a", spec)
+    readable = read_flow("flows/a.yaml", text.encode(), Report())
+    return beside(
+        {"flows/a.yaml": text, "models/a.sql": generate_model("a", readable) if readable else "SELECT 1"}
+    )
 
 
 def compiled(files, **options):

@@ -10,7 +10,7 @@ import pytest
 
 from pipelines.spec.resources import KINDS
 from pipelines.spec.schema.shape import Shape
-from tests.pipelines.spec.projects import PIPELINE, TABLE, beside, compiled
+from tests.pipelines.spec.projects import PIPELINE, TABLE, beside, compiled, flow
 
 PATHS = {
     "Pipeline": PIPELINE,
@@ -65,6 +65,7 @@ VALUES = {
     "assets.name": "gold.spare",
     "assets.sql": "SELECT 2",
     "assets.sqlFile": "a.sql",
+    "assets.flow": "flows/a.yaml",
     "assets.materialization": "append",
     "assets.uniqueKey": ["day"],
     "assets.dependsOn": ["gold.later"],
@@ -234,7 +235,6 @@ COMPANIONS = {
 REFUSED_BY = {
     "schedule.maxQueuedRuns": "field-not-applicable",
     "apiVersion": "unsupported-api-version",
-    "assets.flow": "flow-path",
     "budget.onExceeded": "value-unknown",
     "routing.format": "asset-format",
     "kind": "kind-mismatch",
@@ -311,12 +311,15 @@ def compiled_with(path, fields, surroundings):
         del block[key]
     files = {name: json.dumps(content) for name, content in documents.items()}
     scripts = dict.fromkeys(["a.py", "b.py"], "def run(ctx): ...")
-    return compiled(files | beside({"DESIGN.md": "#", "a.sql": "SELECT 3", "b.sql": "SELECT 4", **scripts}))
+    return compiled(
+        files | flow() | beside({"DESIGN.md": "#", "a.sql": "SELECT 3", "b.sql": "SELECT 4", **scripts})
+    )
 
 
 def effect(plan):
     """The plan without the parts that merely repeat the files."""
-    return plan.model_dump(exclude={"pipelines": {0: {"spec_json", "listing"}}})
+    generated = [file.path for each in plan.pipelines for file in each.listing.files if file.generated_from]
+    return plan.model_dump(exclude={"pipelines": {0: {"spec_json", "listing"}}}), generated
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,13 @@ from pathlib import Path
 import pytest
 
 import pipelines.spec
-from pipelines.spec import layout, routing, unsupported
+from pipelines.spec import layout, routing
 from tests.pipelines.spec.projects import (
     PIPELINE,
     asset,
     beside,
     compiled,
+    flow,
     marked,
     pipeline,
     resource,
@@ -24,6 +25,7 @@ VOLUME = {"volumes/gold/pos/landing.yaml": resource("Volume", "landing")}
 CONNECTION = {"connections/shop.yaml": resource("Connection", "shop", "type: sqlite\nurl: sqlite:///shop.db")}
 SCRIPT = beside({"python/a.py": "def run(ctx): ..."})
 OTHER = pipeline("assets: [{name: gold.other, materialization: append, sql: SELECT 1}]", name="other")
+FROM_FLOW = asset("sqlFile: models/a.sql\nflow: flows/a.yaml")
 DAILY = "kind: time, granularity: daily, start: 2026-01-01"
 
 
@@ -240,6 +242,20 @@ BROKEN = {
     "flow-path": [
         asset("sqlFile: models/a.sql\nflow: flows/b.yaml # here") | beside({"models/a.sql": "SELECT 1"})
     ],
+    "flow-unreadable": [
+        FROM_FLOW | flow(spec)
+        for spec in (
+            "flows: [] # here",
+            "flows: [SELECT 1] # here",
+            "flows: [{sql: SELECT 1, when: never}] # here",
+            "flows: [{sql: SELECT 1}]\nviews: [{name: a b, sql: SELECT 1}] # here",
+            "flows: [{sql: SELECT 1}]\nviews:\n- {name: v, sql: SELECT 1}\n- {name: V, sql: SELECT 2} # here",
+        )
+    ],
+    "model-differs": [
+        FROM_FLOW | flow() | beside({"models/a.sql": "SELECT 2 AS id"}),
+        FROM_FLOW | beside({"flows/a.yaml": resource("Flow", "a", "flows: [{sql: SELECT 1}]")}),
+    ],
     "format-required": [
         here("routing: {engine: duckdb}"),
         table("routing: {} # here"),
@@ -422,9 +438,7 @@ BROKEN = {
         for number, files in enumerate(projects)
     ],
 )
-def test_one_mistake_gives_one_finding_at_its_line_with_a_remedy(rule, files, monkeypatch):
-    monkeypatch.setattr(unsupported, "FIELDS", {})
-
+def test_one_mistake_gives_one_finding_at_its_line_with_a_remedy(rule, files):
     compilation = compiled(files)
 
     [finding] = compilation.findings
@@ -452,5 +466,5 @@ def test_every_rule_in_the_source_is_tested_and_documented():
     rules = set(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', source)) - {rule.name for rule in routing.RULES}
     page = (SOURCE.parents[1] / "docs/rules.md").read_text()
 
-    assert rules == {*BROKEN, "format-is-immutable", "not-supported-yet"}
+    assert rules == {*BROKEN, "format-is-immutable"}
     assert sorted(re.findall(r"^\| `([a-z-]+)` \|", page, re.MULTILINE)) == sorted(rules)
