@@ -17,7 +17,8 @@ _GAPS = r" '’\x{A0}\x{202F}\x{2009}"  # noqa: RUF001
 _TIMES = ("", " %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p")
 _NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _ORDERS = {"day": "%d %m %Y", "month": "%m %d %Y"}
-_ISO = r"\d{4}-\d\d-\d\d([T ]\d\d?:\d\d(:\d\d(\.\d{1,6}0*)?)?( ?(Z|UTC|[+-]\d\d(:?\d\d)?))?)?"
+_ZONE = r"( ?(Z|UTC|[+-]\d\d(:?\d\d)?))"
+_ISO = rf"\d{{4}}-\d\d-\d\d([T ]\d\d?:\d\d(:\d\d(\.\d{{1,6}}0*)?)?{_ZONE}?)?"
 
 
 @dataclass(frozen=True)
@@ -128,18 +129,23 @@ def _quick_moments(text: str, kind: ColumnType, spelling: Spelling) -> dict[str,
     if _has_day_after_year(spelling):
         return {}
     if kind == Primitive("date"):
-        return {f"strlen({text}) = 10 AND {text} LIKE '____-__-__'": f"TRY_CAST({text} AS DATE)"}
+        # Spelled back, because the cast takes 2026-01-1O for the first.
+        day = f"TRY_CAST({text} AS DATE)"
+        return {f"strlen({text}) = 10 AND {day}::VARCHAR = {text}": day}
     value = f"TRY_CAST({text} AS TIMESTAMP)"
     if kind == Primitive("timestamptz"):
         value = f"make_timestamptz(epoch_us({value}))"  # a cast would consult the time zone for each
     in_utc = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|\+00(:00)?)?"
-    to_the_second = f"strlen({text}) = 19 AND {text} LIKE '____-__-__ __:__:__'"
-    return {to_the_second: value, _matches(text, in_utc): value}
+    return {_matches(text, in_utc): value}
 
 
 def _moment(text: str, kind: ColumnType, spelling: Spelling) -> str:
-    readings = []
-    if written := spelling.date_format:
+    readings, tidy, written = [], trimmed(text), spelling.date_format
+    if kind == Primitive("date"):
+        # A date is the one that is written. Moved to UTC, it could be the day before or after.
+        tidy = rf"regexp_replace({tidy}, '(:\d\d(\.\d+)?){_ZONE}$', '\1')"
+        written = written and re.sub(" ?%z$", "", written)
+    if written:
         has_time = re.search("%-?[HI]", written)
         readings.append(_parsed("tidy", [written] if has_time else [written + time for time in _TIMES]))
     if not _has_day_after_year(spelling):
@@ -151,7 +157,7 @@ def _moment(text: str, kind: ColumnType, spelling: Spelling) -> str:
     value = f"coalesce({', '.join(readings)})"
     if kind == Primitive("date"):
         value = let("instant", value, "CASE WHEN instant::TIMESTAMP::TIME = TIME '00:00' THEN instant END")
-    return f"CAST({let('tidy', trimmed(text), value)} AS {type_name(kind)})"
+    return f"CAST({let('tidy', tidy, value)} AS {type_name(kind)})"
 
 
 def _has_day_after_year(spelling: Spelling) -> bool:

@@ -91,8 +91,11 @@ def _declared(asset: Asset, column: LoadColumn, pipeline: PipelineScope) -> Colu
 def _check_column(column: LoadColumn, declared: Column | None, report: Report) -> None:
     if column.script:
         refuse_keys(column, ["from"], "beside a script, which names what it reads", report)
-        # Privacy comes before scripts, so the script's result would be stored unmasked.
-        refuse_keys(column, ["privacy"], "on a script's result: mask the value in the script", report)
+        if column.privacy:
+            # A mask inside the script would not do: only privacy keeps a field out of the rejected records.
+            message = "privacy comes before a script, whose result would be stored unmasked."
+            remedy = "Remove the script, and write its SQL, with the mask, under privacy."
+            report.error(column.at("privacy"), "field-not-applicable", message, remedy)
     if column.default is None:
         return
     try:

@@ -147,3 +147,16 @@ def test_files_of_one_load_may_differ_in_layout():
         ("1", "2", None),
         ("4", None, "3"),
     ]
+
+
+@pytest.mark.parametrize("header", ["id,name,note", '"id","name","note"'])
+def test_the_header_of_a_file_joined_on_with_its_byte_order_mark_is_no_record(header):
+    outcome = converted(f"\ufeff{header}\n1,a,\n\ufeff{header}\n2,b,\n", dict.fromkeys(PEOPLE, "string"))
+    assert (outcome.values, outcome.places) == (["1", "2"], [(3, None)])
+
+
+def test_records_above_the_header_are_not_taken_for_a_title():
+    content = "1,a,x\n2,b,y\nid,name,note\n3,c,z\n"
+    with pytest.raises(FileRefused, match=r"header is in row 3.*options\.skip to 2"):
+        converted(content, PEOPLE)
+    assert converted(content, PEOPLE, options={"skip": 2}).values == [3]

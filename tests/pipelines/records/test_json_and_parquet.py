@@ -73,7 +73,7 @@ def test_with_no_table_json_keeps_its_types():
     [
         ("a.json", '[{"n":1},\n{"n":2}', "Line 2 .*not closed"),
         ("a.json", '[{"n":1},\n{n:2}]', "Line 2 is not JSON"),
-        ("a.json", '{"data":[{"n":1}]}', "none of the columns.*wrapped"),
+        ("a.json", '{"data":{"rows":[{"n":1}]}}', "none of the columns.*wrapped"),
         ("a.jsonl", '{"n":' + "[" * 70 + "]" * 70 + "}", "64 levels"),
         ("a.json", "[" * 100_000, "64 levels"),
         ("a.parquet", "n\n1", "not Parquet"),
@@ -104,3 +104,11 @@ def test_parquet_values_are_converted_only_where_they_stay_the_same(tmp_path):
         "DOUBLE",
         "TIMESTAMP",
     ]
+
+
+def test_the_object_around_a_list_of_records_is_not_loaded_as_one():
+    table = {"id": "integer", "status": "string"}
+    with pytest.raises(FileRefused, match="in the list 'data'"):
+        converted('{"status": "ok", "data": [{"id": 1, "status": "paid"}]}', table, name="a.json")
+    order = '{"id": 1, "status": "paid", "lines": [{"id": 7, "status": "sent"}]}'
+    assert converted(order, table, name="a.json").rows == [(1, "paid")]

@@ -32,6 +32,14 @@ CASES = [
         dict.fromkeys(["2026/3/4", "20260304", "4.3.2026", "4-Mar-2026", "2026-03-04 00:00"], DAY),
     ),
     ("date", COMMA, dict.fromkeys(["2026-03-04 10:00", "2026-02-30", "04-03-26", "infinity", "46085"])),
+    ("date", COMMA, dict.fromkeys(["2026-03-1O", " 026-03-04", "-026-03-04", "2026-03-03T23:00:00-01:00"])),
+    ("date", COMMA, dict.fromkeys(["2026-03-04T00:00:00+01:00", "2026-03-04 00:00 -0800"], DAY)),
+    (
+        "date",
+        Spelling(date_format="%d.%m.%Y %H:%M %z"),
+        {"04.03.2026 00:00 +01": DAY, "03.03.2026 23:00 -01": None},
+    ),
+    ("timestamp", POINT, dict.fromkeys([" 026-03-04 12:00:00", "2026-03-04 12:00:1."])),
     ("date", Spelling(date_format="%d/%m/%y"), {"04/03/26": DAY, "2026-03-04": DAY, "03/25/26": None}),
     ("date", Spelling(date_format="%Y-%d-%m"), {"2026-04-03": DAY}),
     (

@@ -109,6 +109,12 @@ def test_a_cell_with_an_error_or_no_result_rejects_its_row_if_the_table_takes_it
     assert ("2", None) in loaded(content, null_values=["#N/A"]).rows
 
 
+def test_the_only_sheet_that_has_the_tables_columns_is_taken():
+    outcome = loaded(workbook([["Read me"], ["Sent", "daily"]], Orders=ORDERS))
+    assert outcome.rows == ROWS
+    assert "Took the sheet 'Orders'" in outcome.notes[0]
+
+
 def test_two_sheets_with_data_need_the_option_but_an_empty_or_hidden_one_does_not():
     book = workbook([["id"], [9]], Empty=[], Orders=ORDERS)
     with pytest.raises(FileRefused, match=r"options\.sheet to one of 'Sheet', 'Orders'"):

@@ -72,8 +72,14 @@ def _repeats_header(reading: Reading, fields: Sequence[Field]) -> str:
     """As where files were joined. In a table of text, it would pass for a record."""
     if reading.load.options.header is False or len(fields) == 1:
         return "NULL"
-    named = [field for field in fields if field.name][:8]
-    same = " AND ".join(f"{field.value} = {literal(field.name)}" for field in named)
+    first, *others = [field for field in fields if field.name][:8]
+    # The first may follow its own file's byte-order mark, which also keeps its quotes on.
+    same = " AND ".join(
+        [
+            *(f"{field.value} = {literal(field.name)}" for field in others),
+            f"trim({first.value}, chr(65279) || '\"') = {literal(first.name)}",
+        ]
+    )
     return f"CASE WHEN {same} THEN 'The line repeats the header.' END"
 
 

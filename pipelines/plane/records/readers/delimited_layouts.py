@@ -49,6 +49,7 @@ def find_layout(reading: Reading) -> Layout:
         raise reading.refusal(
             f"Line {line} can be split at {rivals[0]!r} or at {rivals[1]!r}. Set options.separator."
         )
+    best.header.refuse_if_records_above(reading)
     return best
 
 

@@ -15,6 +15,14 @@ class Header:
     names: tuple[str, ...]  # none, if the file is empty
     matches: int = 0  # of the expected names
     notes: tuple[str, ...] = ()
+    has_records_above: bool = False  # or rows that look like them, as in a file that was sorted whole
+
+    def refuse_if_records_above(self, reading: Reading) -> None:
+        if self.has_records_above:
+            raise reading.refusal(
+                f"Its header is in row {self.rows}, below rows that look like records. "
+                f"Move it to the top, or set options.skip to {self.rows - 1} to leave them out."
+            )
 
 
 def key_of(name: str) -> str:
@@ -48,7 +56,14 @@ def find_header(reading: Reading, rows: Sequence[Sequence[object]]) -> Header:
             chosen = first
     line = chosen + 1 + (options.skip or 0)
     notes = (f"Took row {line} for the header, and left out what is above it.",) if chosen > first else ()
-    return Header(chosen + 1, filled[chosen], matches[chosen], notes)
+    above = [names for number, names in filled.items() if number < chosen]
+    return Header(chosen + 1, filled[chosen], matches[chosen], notes, _are_records(above, filled[chosen]))
+
+
+def _are_records(rows: Sequence[Sequence[str]], header: Sequence[str]) -> bool:
+    """One row of two cells is more likely a title with a comma, or a label and its value."""
+    alike = [row for row in rows if len(row) == len(header) and sum(map(bool, row)) * 2 > len(row)]
+    return len(header) > 1 and len(alike) * len(header) > 2
 
 
 def _first_to_match(filled: dict[int, tuple[str, ...]], matches: dict[int, int]) -> int:

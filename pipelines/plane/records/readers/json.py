@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import Any, TextIO
 
 from pipelines.plane.records.contract import FileRefused
@@ -16,6 +17,7 @@ from pipelines.plane.records.readers.contract import (
     Records,
     Unparsed,
 )
+from pipelines.plane.records.readers.headers import key_of
 from pipelines.plane.records.readers.spooling import spool
 
 _BLOCK = 2**20
@@ -39,7 +41,27 @@ _DECODER = json.JSONDecoder(
 def read(reading: Reading) -> Records:
     with reading.text() as stream:
         is_lines = format_of(reading) == "jsonl" and _Cursor(reading, stream).peek() != "["
-    return spool(reading, _each_line(reading) if is_lines else _each_value(reading))
+    records = _each_line(reading) if is_lines else _each_value(reading)
+    first = list(islice(records, 1))
+    if first and isinstance(first[0], Record):
+        _refuse_wrapper(reading, first[0].values)
+    return spool(reading, chain(first, records))
+
+
+def _refuse_wrapper(reading: Reading, members: Any) -> None:
+    """{"status": "ok", "data": [...]} must not load as one record because the table has a status too."""
+    expected = set(map(key_of, reading.expected))
+
+    def matches(names: Iterable[str]) -> int:
+        return len(expected.intersection(map(key_of, names)))
+
+    for name, value in members.items():
+        has_objects = isinstance(value, list) and value and isinstance(value[0], dict)
+        if has_objects and key_of(name) not in expected and matches(value[0]) > matches(members):
+            raise reading.refusal(
+                f"The table's columns are in the list {name[:60]!r}, and not in the object around it. "
+                "Deliver that list alone, or load it into a list column and unnest it in SQL."
+            )
 
 
 def _each_line(reading: Reading) -> Iterator[Record | Unparsed]:

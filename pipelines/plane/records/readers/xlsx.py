@@ -24,34 +24,48 @@ def read(reading: Reading) -> Records:
         return Records((), "")
     skip = reading.load.options.skip or 0
     with open_workbook(reading) as workbook:
-        sheet = _choose_sheet(reading, workbook)
-        rows = (row for row in workbook.rows(sheet) if row[0] > skip)
+        sheet, notes = _choose_sheet(reading, workbook)
+        rows = _rows_after_skip(reading, workbook, sheet)
         first = list(islice(rows, ROWS_SEARCHED))
-        header = _header_of(reading, first, skip)
+        header = _header_of(reading, first)
+        header.refuse_if_records_above(reading)
         below = chain((row for row in first if row[0] > skip + header.rows), rows)
-        notes = list(header.notes)
+        notes += header.notes
         records = spool(reading, _records(reading, header.names, _without_total(below, notes)), header.names)
     return replace(records, notes=tuple(notes))
 
 
-def _choose_sheet(reading: Reading, workbook: Workbook) -> Sheet:
+def _choose_sheet(reading: Reading, workbook: Workbook) -> tuple[Sheet, list[str]]:
+    """And what to say of the choice."""
     if (wanted := reading.load.options.sheet) is not None:
         sheets = workbook.sheets
         for sheet in sheets:
             if sheet.name.strip().casefold() == wanted.strip().casefold():
-                return sheet
+                return sheet, []
         problem = f"It has no sheet '{wanted}'"
     else:
         filled = [sheet for sheet in workbook.sheets if next(workbook.rows(sheet), None)]
         sheets = [sheet for sheet in filled if sheet.is_visible] or filled or workbook.sheets[:1]
         if len(sheets) == 1:
-            return sheets[0]
+            return sheets[0], []
+        if len(fitting := [sheet for sheet in sheets if _names_a_column(reading, workbook, sheet)]) == 1:
+            return fitting[0], [f"Took the sheet '{fitting[0].name}', as no other has the table's columns."]
         problem = "More than one of its sheets holds data"
     names = ", ".join(f"'{sheet.name}'" for sheet in sheets)
     raise reading.refusal(f"{problem}. Set options.sheet to one of {names}.")
 
 
-def _header_of(reading: Reading, first: list[_Row], skip: int) -> Header:
+def _names_a_column(reading: Reading, workbook: Workbook, sheet: Sheet) -> bool:
+    first = list(islice(_rows_after_skip(reading, workbook, sheet), ROWS_SEARCHED))
+    return bool(reading.expected and _header_of(reading, first).matches)
+
+
+def _rows_after_skip(reading: Reading, workbook: Workbook, sheet: Sheet) -> Iterator[_Row]:
+    return (row for row in workbook.rows(sheet) if row[0] > (reading.load.options.skip or 0))
+
+
+def _header_of(reading: Reading, first: list[_Row]) -> Header:
+    skip = reading.load.options.skip or 0
     width = max((len(cells) for _, cells in first), default=0)
     by_number = {number: [*map(_shown, cells), *[None] * (width - len(cells))] for number, cells in first}
     numbers = range(skip + 1, max(by_number, default=0) + 1)
