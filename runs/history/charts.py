@@ -72,13 +72,16 @@ def task_charts(grid: Grid, name: str) -> list[Chart]:
         status, written = grid.results[run.number].get(name, ("", None))
         seconds.append(Point(run, status, lengths.get(run.pk)))
         rows.append(Point(run, status, written))
-    return _charts(seconds, rows, query=f"?{urlencode({'task': name})}")
+    verb = "delivered" if is_export_task(name) else "written"
+    return _charts(seconds, rows, query=f"?{urlencode({'task': name})}", verb=verb)
 
 
-def _charts(seconds: Sequence[Point], rows: Sequence[Point], *, query: str) -> list[Chart]:
+def _charts(
+    seconds: Sequence[Point], rows: Sequence[Point], *, query: str, verb: str = "written"
+) -> list[Chart]:
     return [
         _chart("Duration", seconds, query, _time_step, duration, _time_label),
-        _chart("Rows written", rows, query, _count_step, lambda n: counted(round(n), "row"), _count_label),
+        _chart(f"Rows {verb}", rows, query, _count_step, lambda n: counted(round(n), "row"), _count_label),
     ]
 
 

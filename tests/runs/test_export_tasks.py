@@ -8,7 +8,10 @@ from django.utils import timezone
 from console.accounts.actors import CLI
 from pipelines.plane import lakehouse
 from runs import repairs, rescue
+from runs.history.charts import pipeline_charts, task_charts
+from runs.history.grids import grid_of
 from runs.models import Attempt, Materialization
+from runs.overview.failures import standing_failures
 from runs.supervision import order_for
 from tests.api.callers import Caller
 from tests.pipelines.databases import Source
@@ -127,3 +130,26 @@ def test_an_extract_that_finds_nothing_new_is_no_write_and_starts_nothing(shop, 
 
     assert (empty.status, look(hours=1)) == ("succeeded", [])
     assert Materialization.objects.get(asset="bronze.orders").run == first
+
+
+def test_its_failure_stands_on_the_overview_until_it_is_delivered(shop, outbox):
+    failed = shop.run("reports")
+    repair(shop, failed, tasks=["gold.summary"])
+    assert [failure.run_id for failure in standing_failures(failed.environment)] == [failed.pk]
+
+    outbox.mkdir()
+    shop.run("reports", assets=["gold.report"])
+    assert standing_failures(failed.environment) == []
+
+
+def test_the_charts_do_not_count_its_rows_as_written(shop, outbox):
+    outbox.mkdir()
+    run = shop.run("reports")
+    grid = grid_of(run.pipeline, [run], task_page=None)
+
+    rows = [charts[1] for charts in (pipeline_charts(grid), task_charts(grid, EXPORT))]
+
+    assert [(each.title, each.typical) for each in rows] == [
+        ("Rows written", "2 rows"),
+        ("Rows delivered", "1 row"),
+    ]
