@@ -1,4 +1,4 @@
-"""Writing new declarations into a project. No file is replaced, and none is written unless all are valid."""
+"""Writing new declarations into a project. No file is written unless all are valid."""
 
 import re
 import sys
@@ -18,6 +18,7 @@ from pipelines.spec.layout import PIPELINE_FILE, find_declarations
 from pipelines.spec.names import LEVEL, LEVEL_RULE, is_table_name, layer_of
 from pipelines.spec.plans import Column
 from pipelines.spec.schema.common import API_VERSION
+from pipelines.spec.tree import is_yaml
 from pipelines.validation import compile_tree
 
 _LONGEST_LEVEL = 63
@@ -25,6 +26,10 @@ _QUICK_START = (
     "No Table was written: this project has no Layer, and a first one would stop its other pipelines from "
     "creating their own tables. The first run creates this one too. --print shows the Table and the Layer."
 )
+
+
+class Lines(str):
+    """Text to write below its key, as a | block."""
 
 
 @dataclass(frozen=True)
@@ -68,29 +73,40 @@ class NewResource:
 @dataclass(frozen=True)
 class Scaffold:
     folder: Path
-    files: Mapping[str, str]  # the text of each, by its path in the project
+    files: Mapping[str, str | bytes]  # the content of each, by its path in the project
     withheld: Mapping[str, str]  # the Tables and Layers, where they would end quick-start mode
+    replaces: bool = False  # otherwise a file that exists is refused
 
     def printed(self) -> str:
-        return "---\n".join(f"# {path}\n{text}" for path, text in {**self.withheld, **self.files}.items())
+        return "---\n".join(f"# {path}\n{text!s}" for path, text in {**self.withheld, **self.files}.items())
 
     def write(self) -> list[str]:
         """Returns what to tell the user."""
-        self._refuse_replacing()
+        if not self.replaces:
+            self._refuse_replacing()
         self._refuse_new_findings()
-        written: list[Path] = []
+        earlier: dict[Path, bytes | None] = {}
         try:
-            for path, text in self.files.items():
-                comment = schema_comment(path) if (self.folder / SCHEMA_FILE).exists() else ""
-                (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
-                with (self.folder / path).open("x", encoding="utf-8") as file:
-                    written.append(self.folder / path)
-                    file.write(comment + text)
+            for path, content in self._contents.items():
+                target, has_schema = self.folder / path, (self.folder / SCHEMA_FILE).exists()
+                comment = schema_comment(path) if has_schema and is_yaml(path) else ""
+                target.parent.mkdir(parents=True, exist_ok=True)
+                replaced = target.read_bytes() if target.exists() else None
+                with target.open("wb" if self.replaces else "xb") as file:
+                    earlier[target] = replaced
+                    file.write(comment.encode() + content)
         except OSError as error:
-            for each in written:
-                each.unlink()
+            for target, replaced in earlier.items():
+                if replaced is None:
+                    target.unlink()
+                else:
+                    target.write_bytes(replaced)
             raise FailedPrecondition(f"Cannot write {error.filename or path}: {error.strerror}.") from None
         return [*(f"Wrote {path}" for path in self.files), *([_QUICK_START] if self.withheld else [])]
+
+    @property
+    def _contents(self) -> dict[str, bytes]:
+        return {path: each.encode() if isinstance(each, str) else each for path, each in self.files.items()}
 
     def _refuse_replacing(self) -> None:
         if taken := [path for path in self.files if (self.folder / path).exists()]:
@@ -101,7 +117,7 @@ class Scaffold:
 
     def _refuse_new_findings(self) -> None:
         tree = read_folder(self.folder)
-        added = {path: text.encode() for path, text in self.files.items()}
+        added = self._contents
         before, after = (compile_tree(each) for each in (tree, replace(tree, files=tree.files | added)))
         # A project that is broken already has findings that change with what is added.
         new = [each for each in after.findings if each.file in added or before.plan is not None]
@@ -110,7 +126,11 @@ class Scaffold:
 
 
 def scaffold(
-    folder: Path, pipeline: str, assets: Sequence[NewAsset], resources: Sequence[NewResource] = ()
+    folder: Path,
+    pipeline: str,
+    assets: Sequence[NewAsset],
+    resources: Sequence[NewResource] = (),
+    format: str = "iceberg",
 ) -> Scaffold:
     """A new pipeline of `assets`, their Tables, and those Layers and `resources` that the project lacks."""
     _check_names(pipeline, assets, resources)
@@ -122,7 +142,7 @@ def scaffold(
         *map(_table_of, assets),
     ]
     spec = {
-        "routing": {"format": "iceberg"},
+        "routing": {"format": format},
         "assets": [{"name": each.table, **each.body} for each in assets],
     }
     others = [
@@ -183,4 +203,11 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
-        return super().represent_scalar(tag, value, style if value.isprintable() else '"')
+        is_visible = (value.replace("\n", "") if style == "|" else value).isprintable()
+        return super().represent_scalar(tag, value, style if is_visible else '"')
+
+    def represent_lines(self, lines: Lines) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", str(lines), "|")
+
+
+_Dumper.add_representer(Lines, _Dumper.represent_lines)

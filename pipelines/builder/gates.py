@@ -16,8 +16,8 @@ Marks = Mapping[str, Expectation]  # by the name of the column that says whether
 _PASSES = f"passes_{uuid.uuid4().hex}"  # stands beside the user's own names
 
 
-def marks_of(expectations: Sequence[Expectation], prefix: str = _PASSES) -> dict[str, Expectation]:
-    return {f"{prefix}_{position}": each for position, each in enumerate(expectations)}
+def marks_of(expectations: Sequence[Expectation]) -> dict[str, Expectation]:
+    return {f"{_PASSES}_{position}": each for position, each in enumerate(expectations)}
 
 
 def marked(relation: str, marks: Marks) -> str:
@@ -31,7 +31,7 @@ def passing(relation: str, marks: Marks) -> str:
 
 
 class Dropping(Copy):
-    """Every row with its marks. The dropped ones stay here, so that each is counted once and can be deleted."""
+    """Every row with its marks. Dropped ones stay here, so that each is counted once and can be deleted."""
 
     def __init__(self, session: Session, stage: Stage, marks: Marks) -> None:
         super().__init__(session, stage)

@@ -78,7 +78,7 @@ class Session:
         return self.connection.execute(select).to_arrow_table()
 
     def outward(self, name: str) -> str:
-        """A SELECT of a source or a view. A sum of integers would otherwise leave as a decimal or a double."""
+        """A SELECT of a source or a view. A sum of integers would otherwise leave as a decimal or double."""
         values = (
             f"{identifier(column)}{'::BIGINT' if kind == 'HUGEINT' else ''} AS {identifier(column)}"
             for column, kind in self.describe(f"FROM {identifier(name)}").items()

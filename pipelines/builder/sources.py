@@ -120,16 +120,12 @@ def weighted_batches(updates: Iterable[Update]) -> list[pa.RecordBatch]:
     return list(batches_of(pieces(), map_columns=()))
 
 
-def file_reader(path: Path, address: str = "") -> str:
-    return f"SELECT * FROM {READERS[path.suffix.lower()]}({literal(address or str(path))})"
-
-
 @contextmanager
 def _first_rows(session: Session, source: Source, with_rows: bool) -> Iterator[str]:
     """A SELECT; empty if there is neither a row nor a column."""
     match initial := source.initial:
         case Path():
-            sql = file_reader(initial)
+            sql = f"SELECT * FROM {READERS[initial.suffix.lower()]}({literal(str(initial))})"
             yield f"FROM {as_subquery(sql, prepare_readers(sql, source.columns, session.run).edits)}"
         case Query(sql):
             yield f"FROM {as_subquery(sql)}"

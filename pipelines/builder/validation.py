@@ -49,8 +49,10 @@ def declaration_errors(definition: Definition) -> list[ValidationError]:
 
 def binding_errors(definition: Definition, waiting: Mapping[str, Sequence[Update]]) -> Errors:
     """Unknown columns and wrong types, in whatever reads only sources whose columns are known by now."""
-    session, bound = Session(), set()
-    for each in (*definition.sources, *ordered_views(definition)):
+    session = Session()
+    bound: set[str] = set()
+    parts: list[Source | View] = [*definition.sources, *ordered_views(definition)]
+    for each in parts:
         try:
             if isinstance(each, Source):
                 select = _empty_source(session, each, waiting.get(each.name, ()))

@@ -75,7 +75,8 @@ def _calls_in(part: Any) -> set[str]:
 def _functions() -> _Functions:
     with duckdb.connect() as connection:
         rows = connection.execute(
-            "SELECT DISTINCT function_name, function_type, stability, macro_definition FROM duckdb_functions()"
+            "SELECT DISTINCT function_name, function_type, stability, macro_definition "
+            "FROM duckdb_functions()"
         ).fetchall()
     aggregating = {name for name, kind, _, _ in rows if kind == "aggregate"}
     volatile = {name for name, _, stability, _ in rows if stability not in (None, "CONSISTENT")}
