@@ -27,15 +27,12 @@ def print_figures(results: Results, notes: Mapping[str, str]) -> None:
     print(f"\n{'':<10}" + "".join(f"{title:>13}" for title in TITLES.values()))
     for tool in notes:
         print(f"{tool:<10}" + "".join(f"{shown(name, results[tool].get(name)):>13}" for name in TITLES))
-    print(
-        "\nThe peers write plain DuckDB tables. The three workloads are timed from the request to the end of:"
-    )
+    print("\nThe peers write plain DuckDB tables. What the first three columns time:")
     for tool, note in notes.items():
         print(f"  {tool}: {note}")
-    print("Cold run is single as a command. It, --help, validate and Restart all include a process start.")
-    print(
-        f"Restart ends at the console's first page. Memory is the PSS of all processes, {IDLE_SECONDS} s idle."
-    )
+    print("Cold run is single as a command. It, Restart, --help and validate all include a process start.")
+    print("Restart ends when the console serves its first page.")
+    print(f"Idle memory is the PSS of all a tool's processes, {IDLE_SECONDS} s after it is ready.")
 
 
 def print_targets(targets: Iterable[Target]) -> None:
