@@ -33,6 +33,7 @@ class Bench:
     report_checks: Callable[[tuple[CheckResult, ...]], None]
     own_sql: str = ""  # in place of the asset's: it reads what a script, a load or an extract has spooled
     intake: Intake | None = None
+    widens_to_double: bool = False  # a column of integers that nobody declared, as a stream's field does
 
 
 def replaces_all(order: TaskOrder) -> bool:
@@ -50,7 +51,7 @@ class Result:
         # A snapshot in a partitioned pipeline replaces only its run's partition.
         self._partition = order.partition if asset.materialization == "snapshot" else None
         self.replaces_all = replaces_all(order)
-        self._shaper = Shaper(asset, self.replaces_all)
+        self._shaper = Shaper(asset, self.replaces_all, bench.widens_to_double)
         self._statement = sources.guard_asset(asset)
         self._materializer: Materializer | None = None  # until it is prepared
         self.superseded_rows = 0  # by newer ones of the same result

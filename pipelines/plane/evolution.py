@@ -15,6 +15,7 @@ from pipelines.spec.column_types import (
 from pipelines.spec.plans import Column, TablePlan
 
 _MOST_DIGITS = 38
+_WHOLE_NUMBERS = ("integer", "decimal(38,0)")
 _INTEGER_AS_DECIMAL = DecimalType(19, 0)
 
 
@@ -68,14 +69,19 @@ def refuse_loss(old: TablePlan, new: TablePlan, may_hold_null: Callable[[str], b
 
 
 def fitting_both(
-    table: TablePlan, result: Sequence[Column], holds_only_null: Callable[[str], bool]
+    table: TablePlan,
+    result: Sequence[Column],
+    holds_only_null: Callable[[str], bool],
+    *,
+    widens_to_double: bool = False,
 ) -> tuple[Column, ...]:
     """The columns of a table that nobody declared, retyped where an earlier result said too little."""
     given = {column.name.lower(): column.type for column in result}
     columns = []
     for column in table.columns:
         kind = given.get(column.name.lower(), column.type)
-        if kind != column.type and not holds_only_null(column.name):
+        is_widened = widens_to_double and kind == "double" and column.type in _WHOLE_NUMBERS
+        if kind != column.type and not is_widened and not holds_only_null(column.name):
             kind = str(_wider(parse_type(column.type), parse_type(kind)))
         columns.append(column.model_copy(update={"type": kind}))
     return tuple(columns)

@@ -13,6 +13,7 @@ from pipelines.spec.plans import AssetPlan, Column, TablePlan
 class Shaper:
     asset: AssetPlan
     replaces_all: bool
+    widens_to_double: bool = False
 
     def declaration(self, table: TableVersion) -> TablePlan | None:
         """A run planned in quick-start mode may find that its table has been declared since."""
@@ -40,7 +41,9 @@ class Shaper:
         plan = table.layout.plan
         if self.declaration(table):
             return plan
-        columns = evolution.fitting_both(plan, self._own_columns(query), table.holds_only_null)
+        columns = evolution.fitting_both(
+            plan, self._own_columns(query), table.holds_only_null, widens_to_double=self.widens_to_double
+        )
         return plan.model_copy(update={"columns": columns})
 
     def _own_columns(self, query: Query) -> tuple[Column, ...]:

@@ -8,6 +8,7 @@ from console.accounts.actors import Actor
 from console.accounts.roles import Permission
 from console.errors import NotFound
 from console.projects.models import Environment
+from pipelines.plane.streams.progress import Progress
 from pipelines.spec.suggestions import did_you_mean
 from pipelines.tables.access import access_of
 from runs.streams.models import Stream
@@ -60,10 +61,12 @@ def remarks_on(stream: Stream, now: datetime, *, quotes_rows: bool = True) -> li
     if stream.is_running and progress.warning:
         remarks.append(progress.warning)
     if progress.absent_fields and progress.rows_in:
-        remarks.append(
-            f"No message has had {', '.join(progress.absent_fields)}. Check the spelling in the SQL."
-        )
+        remarks.append(remark_on_absent(progress))
     return remarks
+
+
+def remark_on_absent(progress: Progress) -> str:
+    return f"No message has had {', '.join(progress.absent_fields)}. Check the spelling in the SQL."
 
 
 def log_of(stream: Stream) -> list[LogLine]:

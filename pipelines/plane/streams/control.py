@@ -145,12 +145,6 @@ class Stream:
         """JSON lines, the oldest first."""
         return self.folder.log.tail(count)
 
-    def follow_log(self, count: int = 100, keep_going: Callable[[], bool] = lambda: True) -> Iterator[str]:
-        return self.folder.log.follow(count, keep_going)
-
-    def malformed_tail(self, count: int = 100) -> list[str]:
-        return self.folder.set_aside.tail(count)
-
     @contextmanager
     def _supervising(self) -> Iterator[None]:
         try:

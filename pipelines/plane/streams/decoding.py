@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 
 import duckdb
 import pyarrow as pa
@@ -79,7 +80,7 @@ class Decoder:
         for folded, name in itertools.islice(spellings.items(), 2 * MOST_FIELDS):
             known = fields.get(folded) or Field((name,), Claim.UNLIKELY)
             if not known.path[1:]:
-                fields[folded] = Field((name,), known.claim, known.is_cast, known.tells_time)
+                fields[folded] = replace(known, path=(name,))
         names = {field.name for field in fields.values()}
         return list(fields.values()), self._relation.takes_all and not names.issuperset(keys)
 

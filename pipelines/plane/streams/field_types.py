@@ -50,7 +50,7 @@ def candidates(field: Field, present: str | None, found: str, declared: str | No
     if declared and found in ("text", "time"):
         return ["time" if declared == "TIMESTAMP" else declared]
     if found == "time":
-        return ["time", "text"] if field.tells_time else ["text", "time"]
+        return ["time", "text"] if field.tells_time or field.meets_time else ["text", "time"]
     return [] if found == "huge" else [found]
 
 

@@ -86,7 +86,10 @@ class Windows(Projection):
         self._refuse_timeless()
         before = BEFORE_ALL if ledger.watermark is None else ledger.watermark
         create_without_failing(
-            connection, self.scope, "_shaped", lambda rows: sql.shaped(self.scope, rows, before)
+            connection,
+            self.scope,
+            "_shaped",
+            lambda rows: sql.shaped(self.scope, rows, before, ledger.latest),
         )
         ledger.late_rows += self._count("SELECT DISTINCT _row_place FROM _shaped WHERE _is_late")
         latest = f"SELECT _row_partition, max(_row_time) FROM ({self.scope.source(EVERY_ROW)}) GROUP BY 1"
@@ -195,7 +198,7 @@ class Windows(Projection):
         self._connection.execute(f"DESCRIBE {sql.results(sql.closing(state, BEFORE_ALL, AFTER_ALL))}")
 
     def _no_rows(self, scope: Scope) -> str:
-        return self._sql.unmerged(self._sql.shaped(scope, None, BEFORE_ALL))
+        return self._sql.unmerged(self._sql.shaped(scope, None, BEFORE_ALL, {}))
 
     def _casts(self, scope: Scope) -> str:
         """A table stores a NULL of no type as an integer, which the SQL may have no use for."""

@@ -33,6 +33,7 @@ def replay(
         folder = Folder(Path(path))
         folder.log = folder.set_aside = _Relay(folder.log.path, on_log)
         reporter = _Reporter(folder, lambda: False)
+        reporter.interval = definition.progress_interval
         stream = Stored(uuid.uuid4().hex, definition)
         sink = open_sink(stream, folder, reporter, lake, format) if definition.sink else _Handing(on_row)
         with open_engine(definition, folder, sink, reporter, follows=False) as engine:

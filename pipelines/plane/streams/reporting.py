@@ -48,7 +48,9 @@ class Reporter:
         self._publish(replace(progress, rows_per_second=rate))
         if self.interval and now - self._logged_at >= self.interval.total_seconds():
             self._logged_at = now
-            self._folder.log.note("progress", **self.progress.to_json())
+            holder = progress.held_by
+            held = {} if holder is None else {"message": f"wm held by partition {holder}"}
+            self._folder.log.note("progress", **held, **self.progress.to_json())
 
     def end(self, error: str) -> None:
         self._publish(replace(self.progress, rows_per_second=0.0, warning="", error=error, has_ended=True))

@@ -5,8 +5,10 @@ starts from `_first` to `_last`, so a message is kept once however many windows 
 the times of the session's first and last messages.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from pipelines.plane.engines.duckdb.spelling import identifier
 from pipelines.plane.streams.scope import Scope
 from pipelines.spec.streams.windows import Windowing
 
@@ -23,13 +25,16 @@ class WindowSql:
     def is_session(self) -> bool:
         return self.plan.kind == "session"
 
-    def shaped(self, scope: Scope, rows: str | None, watermark: int) -> str:
+    def shaped(self, scope: Scope, rows: str | None, watermark: int, latest: Mapping[int, int]) -> str:
         """A row for each message that passes the filter; `_first` is past `_last` if it is in no open window.
 
         Lateness goes by the message's own partition. That is never behind the stream's watermark, and unlike
-        it does not depend on what happened to be read from the others first.
+        it does not depend on what happened to be read from the others first. `latest` has each partition's
+        greatest event time before this batch.
         """
-        plan, own = self.plan, f"greatest(_row_latest - {self.delay}, {watermark})"
+        times = (latest.get(partition, BEFORE_ALL) for partition in range(max(latest, default=0) + 1))
+        earlier = f"{list(times)}[_row_partition + 1]"
+        plan, own = self.plan, f"greatest(greatest(_row_latest, {earlier}) - {self.delay}, {watermark})"
         if self.is_session:
             # An earlier one could belong to a session that has closed.
             is_late = f"_row_time < {own}"
@@ -38,8 +43,9 @@ class WindowSql:
             first, last = self._first_open(f"greatest(_row_time, {own})"), self._floor("_row_time")
             is_late = f"{first} > {self._first_open('_row_time')}"
         values = (f"{value.sql} AS {value.name}" for value in (*plan.keys, *plan.values))
+        aliases = (f"{alias.sql} AS {identifier(alias.name)}" for alias in plan.aliases)
         columns = (f"{first} AS _first", f"{last} AS _last", f"{is_late} AS _is_late", "_row_place", *_ORDER)
-        return scope.select(", ".join((*columns, *values)), rows)
+        return scope.select(", ".join((*columns, *values, *aliases)), rows)
 
     def unmerged(self, shaped: str) -> str:
         names = [value.name for value in (*self.plan.keys, *self.plan.values)]

@@ -1,9 +1,22 @@
 """Aggregates, split into what each row gives to its window and what a closing window makes of that."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
+import duckdb
+
 from pipelines.spec.guard import Node
-from pipelines.spec.streams.trees import column, function_name, is_column, nodes, rewritten, spelled
+from pipelines.spec.streams.trees import (
+    ask,
+    column,
+    function_name,
+    is_column,
+    nodes,
+    parsed,
+    rewritten,
+    spelled,
+)
 
 # Applied to its own results, each of these gives what it would have given for all their rows.
 _MERGING = {"sum", "min", "max", "bool_and", "bool_or", "bit_and", "bit_or", "bit_xor"}
@@ -19,8 +32,8 @@ class Value:
 
 
 class Splitter:
-    def __init__(self, calls: list[Node]) -> None:
-        self.keeps_rows = not all(map(_is_mergeable, calls))
+    def __init__(self, calls: list[Node], is_event_time: Callable[[Node], bool]) -> None:
+        self.keeps_rows = not all(_is_mergeable(call, is_event_time) for call in calls)
         self.values: list[Value] = []
 
     def split(self, call: Node) -> str:
@@ -42,7 +55,9 @@ class Splitter:
         return f"{function}({self._name(sql, function)})"
 
     def _kept(self, argument: Node) -> Node:
-        """A constant, such as a quantile's fraction, must stay one."""
+        """A constant, such as a quantile's fraction, must stay one. No table can hold a bare `(a, b)`."""
+        if function_name(argument) == "row":
+            return argument | {"children": list(map(self._kept, argument["children"]))}
         return column(self._name(spelled(argument), "")) if any(map(is_column, nodes(argument))) else argument
 
     def _name(self, sql: str, merged_by: str) -> str:
@@ -53,6 +68,23 @@ class Splitter:
         return self.values[-1].name
 
 
-def _is_mergeable(call: Node) -> bool:
-    is_plain = len(call["children"]) <= 1 and not call["order_bys"]["orders"]
-    return is_plain and function_name(call) in _MERGING | _COUNTING | _AVERAGING
+def _is_mergeable(call: Node, is_event_time: Callable[[Node], bool]) -> bool:
+    arguments = call["children"]
+    is_plain = len(arguments) <= 1 and not call["order_bys"]["orders"]
+    if function_name(call) in _AVERAGING and len(arguments) == 1:  # times have an average, but no sum
+        return is_plain and not (is_event_time if is_column(arguments[0]) else _may_be_time)(arguments[0])
+    return is_plain and function_name(call) in _MERGING | _COUNTING
+
+
+def _may_be_time(expression: Node) -> bool:
+    """Or an interval. No message has yet said what types its fields have."""
+    for kind in ("TIMESTAMP", "BIGINT", "VARCHAR"):
+        with suppress(duckdb.Error):
+            if _type_with(expression, parsed(f"NULL::{kind}")).startswith(("TIME", "DATE", "INTERVAL")):
+                return True
+    return False
+
+
+def _type_with(expression: Node, field: Node) -> str:
+    trial = rewritten(expression, lambda node: field if is_column(node) else None)
+    return ask(f"SELECT typeof({spelled(trial)})")[0][0]

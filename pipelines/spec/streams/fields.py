@@ -1,16 +1,18 @@
 """The fields of messages that a statement names. With no schema, the SQL is all that says which exist."""
 
+import re
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any
 
 from pipelines.spec.guard import Node
-from pipelines.spec.streams.trees import column, function_name, is_column, nodes
+from pipelines.spec.streams.trees import column, function_name, is_column, is_same, nodes
 
 # A field that is only ever cast to one of these is cast from its text, and so needs no type of its own.
 _EXACT_CASTS = {"VARCHAR", "DECIMAL", "DOUBLE", "FLOAT", "BIGINT", "UBIGINT", "HUGEINT", "UHUGEINT"}
 _KEYWORDS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 _TAKE_LAMBDAS = ("list_", "array_", "apply", "filter", "reduce")
+_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:")
 
 
 class Claim(IntEnum):
@@ -27,6 +29,7 @@ class Field:
     claim: Claim
     is_cast: bool = False
     tells_time: bool = False
+    meets_time: bool = False  # it is compared with a time in quotes
 
     @property
     def name(self) -> str:
@@ -62,7 +65,8 @@ class Mentions:
                 if node["column_names"][0].lower() in bound | _KEYWORDS:
                     return node
                 is_cast = parent.get("class") == "CAST" and parent["cast_type"]["id"] in _EXACT_CASTS
-                names = self._column(node["column_names"], aliases, is_cast, tells_time)
+                use = Field((), Claim.CERTAIN, is_cast, tells_time, _compares_with_time(parent))
+                names = self._column(node["column_names"], aliases, use)
                 return column(*names, alias=node["alias"])
             if _is_lambda(node, parent):
                 own = {part["column_names"][0].lower() for part in nodes(node["lhs"]) if is_column(part)}
@@ -74,6 +78,9 @@ class Mentions:
 
         return visit(tree, {}, frozenset())
 
+    def is_same(self, one: Node, other: Node) -> bool:
+        return is_same(one, other, self._aliases)
+
     def note(self, index: int, field: Field) -> None:
         known = self._fields[index].setdefault(field.name.lower(), field)
         self._fields[index][field.name.lower()] = Field(
@@ -81,6 +88,7 @@ class Mentions:
             max(known.claim, field.claim),
             known.is_cast and field.is_cast,
             known.tells_time or field.tells_time,
+            known.meets_time or field.meets_time,
         )
 
     def finish(self) -> tuple[Relation, ...]:
@@ -94,15 +102,13 @@ class Mentions:
             for index, relation in enumerate(self._relations)
         )
 
-    def _column(
-        self, names: list[str], aliases: frozenset[str], is_cast: bool, tells_time: bool
-    ) -> list[str]:
+    def _column(self, names: list[str], aliases: frozenset[str], use: Field) -> list[str]:
         if names[1:] and names[0].lower() in self._aliases:
-            field = Field(tuple(names[1:]), Claim.CERTAIN, is_cast, tells_time)
+            field = replace(use, path=tuple(names[1:]))
             self.note(self._aliases.index(names[0].lower()), field)
             return [names[0], field.name]
-        field = Field(tuple(names), Claim.CERTAIN, is_cast, tells_time)
-        if not tells_time:
+        field = replace(use, path=tuple(names))
+        if not use.tells_time:
             for index in range(1, len(self._relations)):
                 self.note(index, replace(field, claim=Claim.UNLIKELY))
             is_alias = field.name.lower() in aliases
@@ -113,12 +119,22 @@ class Mentions:
     def _star(self, star: Node) -> None:
         self._stars.append(star)
         for name in (*star["exclude_list"], *(each["key"] for each in star["replace_list"])):
-            self._column([*filter(None, [star["relation_name"]]), name], frozenset(), False, False)
+            self._column(
+                [*filter(None, [star["relation_name"]]), name], frozenset(), Field((), Claim.CERTAIN)
+            )
 
     def _covered(self, star: Node) -> list[int]:
         return [
             index for index, alias in enumerate(self._aliases) if star["relation_name"].lower() in ("", alias)
         ]
+
+
+def _compares_with_time(node: Node) -> bool:
+    """As text, `2026-03-08T05:00:00Z` would come after `2026-03-08 23:00:00`."""
+    if not node.get("type", "").startswith("COMPARE_"):
+        return False
+    constants = (part["value"].get("value") for part in nodes(node) if part.get("class") == "CONSTANT")
+    return any(isinstance(each, str) and _TIME.match(each) for each in constants)
 
 
 def _is_lambda(node: Node, parent: Node) -> bool:

@@ -11,7 +11,7 @@ from pipelines.spec.streams.endpoints import Topic, parse_source
 from pipelines.spec.streams.fields import Claim, Field, Mentions, Relation
 from pipelines.spec.streams.refusals import StreamError, invalid
 from pipelines.spec.streams.trees import function_name, is_aggregate, is_column, nodes, spelled
-from pipelines.spec.streams.windows import Windowing, is_window, plan_windows, without_aliases
+from pipelines.spec.streams.windows import Windowing, is_window, plan_windows
 from pipelines.spec.suggestions import did_you_mean
 
 RELATION = re.compile(r"_row_relation_(\d+)")
@@ -62,15 +62,17 @@ def _plan(select: Node, definition: Definition) -> StreamQuery:
     if is_grouped or select["having"] or any(is_aggregate(node) or is_window(node) for node in nodes(select)):
         if any(node.get("class") == "STAR" for node in nodes(select)):
             raise _unstreamable("A * beside a window", "Name the columns.")
+        if any(node.get("class") == "COLLATE" for node in nodes([items, select["group_expressions"]])):
+            raise _unstreamable("COLLATE beside a window", "Use lower() or strip_accents().")
         windowing = plan_windows(select, mentions)
-        where = mentions.resolved(without_aliases(where, items)) if where else None
+        where = windowing.where
         items, expressions = [], [value.sql for value in (*windowing.keys, *windowing.values)]
     else:
         windowing, aliases = None, frozenset[str]()
         for index, item in enumerate(items):
             items[index] = mentions.resolved(item, aliases=aliases)
             aliases |= {item["alias"].lower()}
-        where = mentions.resolved(where, aliases=aliases)
+        where = spelled(mentions.resolved(where, aliases=aliases)) if where else "true"
         expressions = [spelled(item) for item in items if item["class"] != "STAR"]
     relations = mentions.finish()
     if any(field.tells_time for relation in relations[1:] for field in relation.fields):
@@ -78,7 +80,7 @@ def _plan(select: Node, definition: Definition) -> StreamQuery:
     return StreamQuery(
         relations,
         trees.spelled_from(select["from_table"]),
-        spelled(where) if where else "true",
+        where,
         trees.spelled_items(items) if items else "",
         tuple(expressions),
         windowing,

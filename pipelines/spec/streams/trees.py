@@ -2,8 +2,9 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cache
+from itertools import repeat
 from typing import Any
 
 import duckdb
@@ -51,6 +52,10 @@ def column(*names: str, alias: str = "") -> Node:
     return {"class": "COLUMN_REF", "type": "COLUMN_REF", "alias": alias, "column_names": list(names)}
 
 
+def parsed(expression: str) -> Node:
+    return parse(f"SELECT {expression}")["node"]["select_list"][0]
+
+
 def nodes(tree: Any) -> Iterator[Node]:
     if isinstance(tree, dict):
         yield tree
@@ -71,16 +76,21 @@ def rewritten(tree: Any, replacement: Callable[[Node], Node | None]) -> Any:
     return {key: rewritten(part, replacement) for key, part in tree.items()}
 
 
-def is_same(one: Any, other: Any) -> bool:
-    """Whether two expressions differ only in their place, their alias and the spelling of their columns."""
+def is_same(one: Any, other: Any, relations: Collection[str] = ()) -> bool:
+    """Whether two expressions differ only in their place, their alias and the case of their columns.
+
+    A column may also have one of `relations` before it. With anything else there, it is a nested field.
+    """
     if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(is_same, one, other))
+        return len(one) == len(other) and all(map(is_same, one, other, repeat(relations)))
     if not (isinstance(one, dict) and isinstance(other, dict)):
         return bool(one == other)
     if is_column(one) and is_column(other):
-        levels = zip(reversed(one["column_names"]), reversed(other["column_names"]), strict=False)
-        return all(mine.lower() == theirs.lower() for mine, theirs in levels)
-    return all(is_same(one.get(key), other.get(key)) for key in {*one, *other} - {"query_location", "alias"})
+        paths = ([name.lower() for name in each["column_names"]] for each in (one, other))
+        short, long = sorted(paths, key=len)
+        return short == long or (long[0] in relations and long[1:] == short)
+    keys = {*one, *other} - {"query_location", "alias"}
+    return all(is_same(one.get(key), other.get(key), relations) for key in keys)
 
 
 def spelled(expression: Node) -> str:

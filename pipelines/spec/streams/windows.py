@@ -29,6 +29,8 @@ class Windowing:
     aggregates: tuple[str, ...]  # over `values`; the nth is `_result_n`
     select: str  # over the window's bounds, its keys and its aggregates
     having: str
+    where: str
+    aliases: tuple[Value, ...]  # those that `where` names; DuckDB takes a field of that name first
 
 
 def is_window(node: Node) -> bool:
@@ -37,15 +39,16 @@ def is_window(node: Node) -> bool:
 
 def plan_windows(select: Node, mentions: Mentions) -> Windowing:
     items = select["select_list"]
-    groups = _groups(select)
-    window = _only_window(groups, select)
+    groups = _groups(select, mentions)
+    window = _only_window(groups, select, mentions)
     time, *lengths = window["children"]
     slide, size = _microseconds(lengths[0]), _microseconds(lengths[-1])
     if not slide <= size <= slide * MOST_HOPS:
         raise invalid(f"In {USAGE['hop']} the size must be 1 to {MOST_HOPS:,} times the slide. Correct them.")
     grouped = [group for group in groups if not is_window(group)]
     keys = [Value(f"_key_{n}", spelled(mentions.resolved(group))) for n, group in enumerate(grouped)]
-    splitter = Splitter([node for node in nodes([items, select["having"]]) if is_aggregate(node)])
+    calls = [node for node in nodes([items, select["having"]]) if is_aggregate(node)]
+    splitter = Splitter(calls, lambda node: mentions.is_same(node, time))
     aggregates: list[str] = []
 
     def once_closed(node: Node) -> Node | None:
@@ -54,11 +57,16 @@ def plan_windows(select: Node, mentions: Mentions) -> Windowing:
         if is_aggregate(node):
             aggregates.append(splitter.split(mentions.resolved(node)))
             return column(f"_result_{len(aggregates) - 1}")
-        same = (key for key, group in zip(keys, grouped, strict=True) if trees.is_same(node, group))
-        return next((column(key.name) for key in same), None)
+        for is_same in (trees.is_same, mentions.is_same):  # `id` and `shops.id` may both be keys
+            for key, group in zip(keys, grouped, strict=True):
+                if is_same(node, group):
+                    return column(key.name)
+        return None
 
     closed, having = trees.rewritten([items, select["having"]], once_closed)
     _refuse_ungrouped(closed, having)
+    where = select["where_clause"]
+    named = {item["alias"]: item for node in nodes(where) if (item := _aliased(node, items, mentions))}
     return Windowing(
         function_name(window),
         spelled(mentions.resolved(time, tells_time=True)),
@@ -70,49 +78,61 @@ def plan_windows(select: Node, mentions: Mentions) -> Windowing:
         tuple(aggregates),
         trees.spelled_items(closed),
         spelled(having) if having else "true",
+        spelled(mentions.resolved(where, aliases=frozenset(map(str.lower, named)))) if where else "true",
+        tuple(Value(alias, spelled(mentions.resolved(item))) for alias, item in named.items()),
     )
 
 
-def without_aliases(expression: Node, items: list[Node]) -> Node:
-    """As in SQL, a field comes before an alias; but only an alias that reads its own name reveals one."""
-
-    def meaning(node: Node) -> Node | None:
-        for item in items if is_column(node) and not node["column_names"][1:] else ():
-            hides_field = any(is_aggregate(part) or trees.is_same(part, node) for part in nodes(item))
-            if item["alias"].lower() == node["column_names"][0].lower() and not hides_field:
-                return item
-        return None
-
-    return trees.rewritten(expression, meaning)
+def _aliased(node: Node, items: list[Node], mentions: Mentions) -> Node | None:
+    """The column of the result that a name may mean. One that reads its own name shows that it is a field."""
+    for item in items if is_column(node) and not node["column_names"][1:] else ():
+        hides_field = any(is_aggregate(part) or mentions.is_same(part, node) for part in nodes(item))
+        if item["alias"].lower() == node["column_names"][0].lower() and not hides_field:
+            return item
+    return None
 
 
-def _groups(select: Node) -> list[Node]:
+def _groups(select: Node, mentions: Mentions) -> list[Node]:
     items = select["select_list"]
     if select["aggregate_handling"] == "FORCE_AGGREGATES":
-        plain = [item for item in items if not any(map(is_aggregate, nodes(item)))]
-        windows = [node for node in nodes(plain) if is_window(node)]
-        return [*windows, *(item for item in plain if not any(map(_is_bound, nodes(item))))]
-    groups = []
+        others = [item for item in items if not any(map(is_aggregate, nodes(item)))]
+        windows = [node for node in nodes(others) if is_window(node)]
+        return [*windows, *(item for item in others if not any(map(_is_bound, nodes(item))))]
+    groups, plain = [], []  # the plain ones name no alias
     for group in select["group_expressions"]:
         place = group["value"].get("value") if group["class"] == "CONSTANT" else None
         if type(place) is int and not 1 <= place <= len(items):
             raise invalid(f"GROUP BY {place} is past the {len(items)} columns of the result. Correct it.")
-        groups.append(items[place - 1] if type(place) is int else without_aliases(group, items))
-    return groups
+        groups.append(items[place - 1] if type(place) is int else group)
+        if not any(_aliased(node, items, mentions) for node in nodes(group)):
+            plain.append(groups[-1])
+
+    def is_settled(item: Node) -> bool:
+        def constant(node: Node) -> Node | None:
+            return trees.parsed("NULL") if any(mentions.is_same(node, group) for group in plain) else None
+
+        return not any(map(is_column, nodes(trees.rewritten(item, constant))))
+
+    def meaning(node: Node) -> Node | None:
+        """An alias that the other groups settle would split nothing, so there the name is a field's."""
+        item = _aliased(node, items, mentions)
+        return item if item and (any(map(is_window, nodes(item))) or not is_settled(item)) else None
+
+    return [group if group in plain else trees.rewritten(group, meaning) for group in groups]
 
 
 def _is_bound(node: Node) -> bool:
     return is_window(node) or (is_column(node) and node["column_names"][0].lower() in _BOUNDS)
 
 
-def _only_window(groups: list[Node], select: Node) -> Node:
+def _only_window(groups: list[Node], select: Node, mentions: Mentions) -> Node:
     window = next(filter(is_window, groups), None)
     if window is None:
         raise invalid(
             "A stream never ends, so it can aggregate only over windows. Add one of "
             f"{', '.join(USAGE.values())} to GROUP BY, as a term of its own."
         )
-    if not all(trees.is_same(node, window) for node in nodes(select) if is_window(node)):
+    if not all(mentions.is_same(node, window) for node in nodes(select) if is_window(node)):
         raise invalid("The statement has two different windows. Keep one, and make a stream for the other.")
     usage = USAGE[function_name(window)]
     if len(window["children"]) != usage.count(",") + 1 or not any(

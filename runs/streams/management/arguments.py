@@ -38,10 +38,13 @@ def add_verbs(parser: CommandParser) -> None:
     delete.add_argument("--abandon", action="store_true", help="forget a stream whose host is gone")
 
 
-def definition_of(name: str, options: Mapping[str, Any]) -> Definition:
+def given_flags(options: Mapping[str, Any]) -> dict[str, Any]:
     flags = ("sink", "checkpoint_every", "watermark_delay", "dimensions", "schema", "schema_registry")
-    given = {flag: options[flag] for flag in (*flags, "progress_interval")}
-    return Definition.from_flags(name, options["sql"], options["source"], **given)
+    return {flag: options[flag] for flag in (*flags, "progress_interval") if options[flag] is not None}
+
+
+def definition_of(name: str, options: Mapping[str, Any]) -> Definition:
+    return Definition.from_flags(name, options["sql"], options["source"], **given_flags(options))
 
 
 def _add_definition(verb: CommandParser, *, needs_source: bool) -> None:
@@ -57,38 +60,31 @@ def _add_definition(verb: CommandParser, *, needs_source: bool) -> None:
     add(
         "--to",
         dest="sink",
-        default="",
         metavar="URL",
         help="kafka://broker/topic or table://layer.table; default: the log",
     )
     add(
         "--checkpoint-every",
         type=int,
-        default=100,
         metavar="N",
         help=f"chunks of {CHUNK_ROWS} rows; default: 100",
     )
-    add(
-        "--watermark-delay", default="", metavar="INTERVAL", help="how late a row may be, such as '5 seconds'"
-    )
+    add("--watermark-delay", metavar="INTERVAL", help="how late a row may be, such as '5 seconds'")
     add(
         "--dimension",
         dest="dimensions",
         action="append",
-        default=[],
         metavar="NAME=URL",
         help="a table to look rows up in; repeatable",
     )
     add(
         "--schema-registry",
-        default="",
         metavar="URL",
         help="for Avro or JSON that is framed with a schema's id",
     )
-    add("--schema", default="", metavar="FILE", help="an .avsc file, for plain Avro")
+    add("--schema", metavar="FILE", help="an .avsc file, for plain Avro")
     add(
         "--progress-interval",
-        default="10 seconds",
         metavar="INTERVAL",
         help="default: '10 seconds'; '0 seconds' for none",
     )

@@ -81,6 +81,7 @@ def test_a_bad_flag_is_refused_with_its_remedy(flags, said):
         (f"SELECT a, count(*) FROM orders GROUP BY {MINUTE}", "a varies within a window"),
         (f"SELECT count(*) FROM orders GROUP BY ROLLUP (a, {MINUTE})", "ROLLUP"),
         (f"SELECT count(*) FROM orders GROUP BY {MINUTE}, SESSION(ts, '1 minute')", "two different windows"),
+        (f"SELECT count(*) FROM orders GROUP BY a::TEXT COLLATE NOCASE, {MINUTE}", "COLLATE"),
         ("SELECT count(*) FROM orders GROUP BY HOP(ts, '1 minute')", r"Write HOP\(ts, slide, size\)"),
         ("SELECT count(*) FROM orders GROUP BY HOP(ts, '1 hour', '1 minute')", "times the slide"),
         ("SELECT count(*) FROM orders GROUP BY TUMBLE(ts, INTERVAL 1 MONTH)", "Months"),

@@ -289,6 +289,6 @@ def test_a_registry_gives_each_message_its_schema_and_is_waited_for(kafka, creat
     registry.outage = 0
     wait_for(lambda: rig.progress.rows_in == 4)
     assert (rig.logged_rows(), rig.progress.warning) == ([{"total": "3.75", "due": "2026-02-02"}], "")
-    assert [json.loads(line)["message"] for line in rig.stream.malformed_tail()] == [
+    assert [json.loads(line)["message"] for line in rig.stream.folder.set_aside.tail(9)] == [
         "The registry has no schema 9."
     ]

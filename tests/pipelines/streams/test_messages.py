@@ -93,7 +93,7 @@ def test_types_and_open_windows_survive_a_restart(create, orders):
         {"k": "A", "total": 0.5, "year": None},
         {"k": None, "total": 3, "year": 2021},
     ]
-    assert [json.loads(line)["offset"] for line in rig.stream.malformed_tail()] == [4]
+    assert [json.loads(line)["offset"] for line in rig.stream.folder.set_aside.tail(9)] == [4]
 
 
 def test_a_star_passes_on_each_field_as_it_was_written(orders, any_batch_size):
@@ -147,6 +147,12 @@ def test_a_file_dimension_is_looked_up_before_grouping(orders, tmp_path):
     append(tmp_path / "shops.ndjson", [{"id": "3"}])
     with pytest.raises(StreamError, match=r"shops.ndjson, line 3: id is text"):
         replayed(sql, source, dimensions=[f"shops={shops}"])
+
+
+def test_a_field_that_is_compared_with_a_time_is_one(orders):
+    source = append(orders, [at(1, n=1), at(90, n=2), {"ts": "2026-01-01T02:00:00+02:00", "n": 3}])
+    for condition in ("ts > '2026-01-01 00:01:00'", "ts BETWEEN '2026-01-01 00:01:00' AND '2026-01-02'"):
+        assert replayed(f"SELECT n FROM orders WHERE {condition}", source).rows == [{"n": 2}]
 
 
 def test_an_empty_source_replays_to_nothing(orders):

@@ -43,10 +43,12 @@ def test_a_declared_table_keeps_its_types_and_rows_wait_until_they_fit(create, o
     assert [(k, str(price)) for k, price, _ in lakeside.rows()] == [("a", "1.00"), (None, "2.50")]
 
 
-def test_a_new_table_follows_the_types_of_the_fields(create, orders, lakeside):
+@pytest.mark.parametrize("format", ["iceberg", "ducklake"])
+def test_a_new_table_follows_the_types_of_the_fields(format, create, orders, lakeside):
     source = append(orders, [{"v": 1}, {"v": 1.5, "k": "a", "more": {"x": 1}}])
-    Rig(create("SELECT k, v, more FROM orders", source, sink="table://gold.t"), lakeside.lake).run(2)
-    assert lakeside.rows() == [("a", 1.5, '{"x":1}'), (None, 1.0, None)]
+    sql = "SELECT k, v, more, v * 2::HUGEINT AS wide FROM orders"
+    Rig(create(sql, source, sink="table://gold.t"), lakeside.lake, format).run(2)
+    assert lakeside.rows() == [("a", 1.5, '{"x":1}', 3.0), (None, 1.0, None, 2.0)]
 
 
 def test_the_log_gets_each_row_once_though_a_kill_cuts_a_line(create, orders):

@@ -161,6 +161,30 @@ def test_groups_may_be_named_in_any_way_that_sql_allows(orders):
         ]
 
 
+@pytest.mark.parametrize(
+    ("columns", "where", "groups"),
+    [
+        ("id, shop.id AS shop_id", "true", "id, shop.id"),
+        ("shop.id AS id", "true", "id, shop.id"),
+        ("k AS name", "true", "k, name"),
+        ("upper(k) AS name", "name = 'p'", "1"),
+        ("id, avg(ts) AS middle, avg(ts - paid) AS wait", "true", "id"),
+        ("id, count(DISTINCT (k, name)) AS pairs", "true", "id"),
+    ],
+)
+def test_names_and_aggregates_mean_what_they_do_in_batch_sql(columns, where, groups, orders):
+    messages = (
+        at(n * 4, id=n % 3, shop={"id": n % 2 + 10}, k="ab"[n % 5 > 1], name="pq"[n % 7 > 2], paid=clock(n))
+        for n in range(30)
+    )
+    source = append(orders, messages)
+    sql = f"SELECT {columns}, count(*) AS n FROM orders WHERE {where} GROUP BY {groups}, {MINUTE}"
+    batch = sql.replace("orders", f"'{orders}'").replace(MINUTE, "minute(ts)")
+    expected = [json.loads(row) for (row,) in duckdb.sql(f"SELECT to_json(r) FROM ({batch}) r").fetchall()]
+    assert len(expected) >= 4
+    assert sorted(replayed(sql, source).rows, key=str) == sorted(expected, key=str)
+
+
 def test_the_state_of_a_sum_does_not_grow_with_its_rows(create, orders, monkeypatch):
     monkeypatch.setattr(operators, "_FEWEST_ROWS_TO_MERGE", 20)
     sql = f"SELECT k, avg(v), count(DISTINCT v % 2) FROM orders GROUP BY k, {MINUTE}"

@@ -162,6 +162,8 @@ def test_the_commands_need_no_worker(orders):
     logged = [json.loads(line) for line in command("logs", "orders").splitlines()]
     assert [line["row"] for line in logged if "row" in line] == [{"shop": "north", "n": 2}]
     assert [json.loads(row)["n"] for row in command("replay", "orders").splitlines()] == [2, 1]
+    with pytest.raises(SystemExit):
+        command("replay", "orders", "--watermark-delay", "1m")
     command("delete", "orders")
     assert (list(hosting.root().iterdir()), Stream.objects.count()) == ([], 0)
 
@@ -171,6 +173,8 @@ def test_a_stream_is_started_neither_by_another_host_nor_without_its_checkpoint(
     Stream.objects.update(host="elsewhere")
     assert "worker on elsewhere" in command("start", "orders")
     assert tending.names_to_tend() == []
+    with pytest.raises(SystemExit):
+        command("logs", "orders", "--malformed")
     assert Stream.objects.get().is_unreported(timezone.now() + timedelta(minutes=1))
 
     Stream.objects.update(host=stream.host)

@@ -72,7 +72,17 @@ class TableSink:
         stop, usage = StopSignal(), Usage()
         router = Router(order, self._engines, stop, usage)
         catalog = open_catalog(self._lake, self._format)
-        bench = Bench(order, catalog, router.open, usage, self._scratch, lambda checks: None, sql, intake)
+        bench = Bench(
+            order,
+            catalog,
+            router.open,
+            usage,
+            self._scratch,
+            lambda checks: None,
+            sql,
+            intake,
+            widens_to_double=True,
+        )
         return Writer(bench, Supervisor(_lease, self._log, stop)).run().commit_id
 
     @contextmanager

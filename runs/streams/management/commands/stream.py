@@ -21,7 +21,7 @@ from pipelines.management.targets import environments_here, require_applied, tar
 from pipelines.tables.actions import reconcile
 from pipelines.tables.printing import write_table
 from runs.streams import actions, hosting, queries, sinks, tending
-from runs.streams.management.arguments import add_verbs, definition_of
+from runs.streams.management.arguments import add_verbs, definition_of, given_flags
 from runs.streams.models import Stream
 
 Options = Mapping[str, Any]
@@ -105,12 +105,13 @@ class Command(HeadraceCommand):
         stream, count = _named(options), max(options["lines"], 0)
         process = hosting.process_of(stream.name)
         if stream.host != hosting.this_host():
+            if options["malformed"] or options["follow"]:
+                raise FailedPrecondition(f"Those files are on {stream.host}. Run this command there.")
             self.stderr.write(f"These are the lines last reported. The whole log is on {stream.host}.")
-            lines = iter(stream.log.split("\n")[-count:])
-        elif options["malformed"]:
-            lines = iter(process.malformed_tail(count))
+            lines = iter(stream.log.splitlines()[-count:] if count else ())
         else:
-            lines = process.follow_log(count) if options["follow"] else iter(process.log_tail(count))
+            journal = process.folder.set_aside if options["malformed"] else process.folder.log
+            lines = journal.follow(count, lambda: True) if options["follow"] else iter(journal.tail(count))
         for line in lines:
             self.say(printable(line.rstrip("\n")))
 
@@ -119,8 +120,8 @@ class Command(HeadraceCommand):
 
         if options["source"]:
             definition = definition_of("replay", options)
-        elif options["sink"] or len(options["sql"].split()) > 1:
-            raise InvalidArgument("Give SQL together with --from, or only the name of a stream.")
+        elif given_flags(options) or len(options["sql"].split()) > 1:
+            raise InvalidArgument("Give SQL together with --from, or the name of a stream with no flags.")
         else:
             home.prepare()
             definition = replace(_named({**options, "name": options["sql"]}).definition, sink="")
@@ -142,6 +143,8 @@ class Command(HeadraceCommand):
             f"Late: {progress.late_rows:,}. Malformed: {progress.malformed_rows:,}.",
             style_func=str,
         )
+        if progress.absent_fields:
+            self.stderr.write(printable(queries.remark_on_absent(progress)), style_func=str)
 
     def _environment(self, options: Options, *, writes_table: bool) -> Environment:
         """A folder that nothing follows yet becomes a project, as it does for `run`."""
