@@ -22,7 +22,8 @@ def parse_duration(text: str) -> timedelta:
 
 
 def spell_duration(duration: timedelta) -> str:
-    minutes, seconds = divmod(duration.total_seconds(), 60)
+    minutes, rest = divmod(duration, timedelta(minutes=1))
     hours, minutes = divmod(minutes, 60)
-    parts = ((hours, "h"), (minutes, "m"), (seconds, "s"))
-    return "".join(f"{amount:g}{unit}" for amount, unit in parts if amount) or "0s"
+    seconds = f"{rest.total_seconds():f}".rstrip("0").rstrip(".")
+    parts = ((str(hours), "h"), (str(minutes), "m"), (seconds, "s"))
+    return "".join(amount + unit for amount, unit in parts if amount != "0") or "0s"
