@@ -63,7 +63,7 @@ def _tables_of(definition: Definition, layer: str) -> dict[str, list[str]]:
         if name in kept
     }
     taken = {each.initial.name for each in definition.sources if isinstance(each.initial, LakeTable)}
-    for name, table in ((name, table) for name in tables for table in tables[name]):
+    for name, table in ((view, each) for view, written in tables.items() for each in written):
         if table in taken:
             message = f"It would be written to {table}, which is a source or another view's table."
             raise PipelineError(f"view {name}", message, "Rename it, or give another layer.")

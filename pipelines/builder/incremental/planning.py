@@ -42,7 +42,7 @@ def plan(session: Session, sql: str, scope: Scope, whole_because: str = "") -> S
         _refuse_expressions(node)
         # The stages run SQL that is written back from the parse, which for a few constants is not exact.
         rewritten = syntax.node_of(syntax.sql_of(session.connection, node))
-        if syntax.without_places(rewritten) == syntax.without_places(node):
+        if syntax.meaning_of(rewritten) == syntax.meaning_of(node):
             stage = _Planner(session).query(node, scope)
             if list(stage.types.items()) == list(types.items()):
                 return stage

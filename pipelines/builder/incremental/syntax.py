@@ -42,10 +42,21 @@ def nodes_in(part: Any) -> Iterator[Node]:
         yield from nodes_in(child)
 
 
-def without_places(part: Any) -> Any:
-    if isinstance(part, dict):
-        return {key: without_places(child) for key, child in part.items() if key != "query_location"}
-    return list(map(without_places, part)) if isinstance(part, list) else part
+def meaning_of(part: Any) -> Any:
+    """A parse without its positions, and with one form for what DuckDB writes back in another."""
+    match part:
+        case {"class": "CONSTANT", "value": {"type": {"id": "BOOLEAN"}, "value": value}}:  # from IS TRUE
+            return meaning_of(node_of(f"SELECT {value}")["select_list"][0])
+        case {
+            "subquery": {"node": {"from_table": {"type": "EXPRESSION_LIST"} as rows}},
+            "alias": "valueslist",
+        }:
+            return meaning_of(rows)
+        case dict():
+            return {key: meaning_of(child) for key, child in part.items() if key != "query_location"}
+        case list():
+            return list(map(meaning_of, part))
+    return part
 
 
 def has(part: Any, expression_class: str) -> bool:
