@@ -8,6 +8,7 @@ import hashlib
 import tempfile
 from codecs import BOM_UTF8
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -48,6 +49,7 @@ _FAULTS_OF_THE_DATA = {
     "unknown_column",
 }
 _FILES_LOGGED = 50
+_WAIT_FOR_DIGESTS_SECONDS = 0.02
 _EMPTY = "The file is empty. Deliver it again, or with just its header if it has no records."
 
 
@@ -99,9 +101,7 @@ class _Load:
         return receipt
 
     def _load(self, files: Sequence[AreaFile]) -> Receipt:
-        deliveries = [Delivery(file, self._copy(file)) for file in files]
-        new = new_among(deliveries, self._ledger, self._asset.materialization, self._log)
-        converted = self._convert([self._copies[delivery.file] for delivery in new])
+        deliveries, new, converted = self._read(files)
         counts = dict(zip(new, converted.counts, strict=True))
         deliveries = [replace(delivery, counts=counts.get(delivery)) for delivery in deliveries]
         self._require_unchanged(files)
@@ -131,8 +131,30 @@ class _Load:
                 failure.error_class, failure.message.replace(" in the SQL", " in the load")
             ) from None
 
-    def _copy(self, file: AreaFile) -> str:
-        """Returns the digest of its content."""
+    def _read(self, files: Sequence[AreaFile]) -> tuple[list[Delivery], list[Delivery], Converted]:
+        """Every delivery, the new ones, and their records.
+
+        Hashing keeps one core busy, and nearly every file is new. So large ones are converted meanwhile.
+        """
+        copies = [self._copy(file) for file in files]
+        early: Converted | TaskFailed | None = None
+        with ThreadPoolExecutor(1) as pool:
+            hashing = pool.submit(lambda: [self._digest(copy) for copy in copies])
+            if wait([hashing], _WAIT_FOR_DIGESTS_SECONDS).not_done:
+                try:
+                    early = self._convert(copies)
+                except TaskFailed as failure:
+                    early = failure  # it may be about a file that need not be read
+        deliveries = list(map(Delivery, files, hashing.result()))
+        new = new_among(deliveries, self._ledger, self._asset.materialization, self._log)
+        if early is None or new != deliveries:
+            early = self._convert([self._copies[delivery.file] for delivery in new])
+        if isinstance(early, TaskFailed):
+            raise early
+        return deliveries, new, early
+
+    def _copy(self, file: AreaFile) -> LocalFile:
+        self._supervisor.stop.check()
         local = self._copies[file] = LocalFile(
             printable(file.name), self._folder / f"file-{len(self._copies)}"
         )
@@ -140,6 +162,10 @@ class _Load:
             self._volume.fetch(file.path, local.path)
         except FileNotFoundError:
             raise Overtaken from None  # another load of this table has finished with it
+        self._bench.usage.bytes_scanned += file.entry.size_bytes
+        return local
+
+    def _digest(self, local: LocalFile) -> str:
         digest, is_blank = hashlib.sha256(), True
         with open_unpacked(local) as content:
             while chunk := content.read(4 << 20):
@@ -149,7 +175,6 @@ class _Load:
         # More likely a transfer that failed than a wish to empty the table.
         if is_blank and self._asset.materialization == "snapshot":
             raise FileRefused(local, _EMPTY)
-        self._bench.usage.bytes_scanned += file.entry.size_bytes
         return digest.hexdigest()
 
     def _convert(self, files: Sequence[LocalFile]) -> Converted:

@@ -136,7 +136,8 @@ def _quick_moments(text: str, kind: ColumnType, spelling: Spelling) -> dict[str,
     if kind == Primitive("timestamptz"):
         value = f"make_timestamptz(epoch_us({value}))"  # a cast would consult the time zone for each
     in_utc = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|\+00(:00)?)?"
-    return {_matches(text, in_utc): value}
+    to_the_second = f"strlen({text}) = 19 AND {text} >= '1' AND {text} LIKE '____-__-__ __:__:__'"
+    return {to_the_second: value, _matches(text, in_utc): value}
 
 
 def _moment(text: str, kind: ColumnType, spelling: Spelling) -> str:

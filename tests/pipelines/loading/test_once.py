@@ -1,12 +1,16 @@
 import itertools
 import multiprocessing
 import signal
+from types import SimpleNamespace
 
 import pytest
 
 from pipelines.plane import lakehouse
-from pipelines.plane.loading import areas, ledger
+from pipelines.plane.attempts import Attempts
+from pipelines.plane.loading import areas, ledger, running
 from pipelines.plane.orders import Lease, S3Access, Site
+from pipelines.plane.stopping import StopSignal
+from pipelines.plane.writing import Supervisor
 from pipelines.spec.plans import VolumePlan
 from tests.pipelines.ducklakes import in_both_formats, shop_format  # noqa: F401
 from tests.pipelines.loading.landing import PATTERN, Landing, load_until_killed
@@ -145,3 +149,21 @@ def test_a_move_on_s3_that_was_cut_in_half_loads_nothing_twice(shop, s3):
 
     assert shop.ids() == [1, 1]
     assert shop.areas() == {"archive": ["orders_1.csv"]}
+
+
+def test_files_converted_before_their_digests_are_known_still_land_once(shop, tmp_path, monkeypatch):
+    monkeypatch.setattr(running, "wait", lambda futures, seconds: SimpleNamespace(not_done=futures))
+    supervisor = Supervisor(lambda markers: Lease(held=True), lambda level, text: None, StopSignal())
+
+    def load(limit):
+        order = shop.load_order(load={"max_rejected": limit})
+        return Attempts(tmp_path).run(order, supervisor).status
+
+    shop.deliver("orders_1.csv", 1, "x")
+    assert (load("1"), shop.ids()) == ("succeeded", [1])
+    for limit, number in (("1", 2), ("0", 3)):  # at 0, the known file would fail the load if it counted
+        shop.deliver("orders_again.csv", 1, "x")
+        shop.deliver("orders_new.csv", number)
+        assert load(limit) == "succeeded"
+    shop.deliver("orders_bad.csv", "y")
+    assert (load("0"), shop.ids(), shop.areas()["unresolved"]) == ("failed", [1, 2, 3], ["orders_bad.csv"])

@@ -39,7 +39,7 @@ CASES = [
         Spelling(date_format="%d.%m.%Y %H:%M %z"),
         {"04.03.2026 00:00 +01": DAY, "03.03.2026 23:00 -01": None},
     ),
-    ("timestamp", POINT, dict.fromkeys([" 026-03-04 12:00:00", "2026-03-04 12:00:1."])),
+    ("timestamp", POINT, dict.fromkeys([" 026-03-04 12:00:00", "2026-03-04 12:00:1O"])),
     ("date", Spelling(date_format="%d/%m/%y"), {"04/03/26": DAY, "2026-03-04": DAY, "03/25/26": None}),
     ("date", Spelling(date_format="%Y-%d-%m"), {"2026-04-03": DAY}),
     (
