@@ -13,6 +13,7 @@ from django.utils import timezone
 from console.accounts.actors import CLI
 from console.errors import FailedPrecondition
 from holds.actions import expire_holds, place_hold
+from pipelines import actions as sources
 from pipelines.spec.streams.definition import Definition
 from runs.freshness import stale_tables
 from runs.streams import actions, hosting, tending
@@ -166,6 +167,16 @@ def test_the_commands_need_no_worker(orders):
         command("replay", "orders", "--watermark-delay", "1m")
     command("delete", "orders")
     assert (list(hosting.root().iterdir()), Stream.objects.count()) == ([], 0)
+
+
+def test_a_stream_may_write_a_table_from_a_folder_that_declares_nothing(orders, tmp_path, monkeypatch, capfd):
+    (tmp_path / "trying").mkdir()
+    monkeypatch.chdir(tmp_path / "trying")
+    sources.follow_folder(tmp_path / "trying", actor=CLI)
+    orders.arrive(0, 0, 1)
+    command("replay", PER_MINUTE, "--from", f"file://{orders.path}", "--to", "table://gold.minutes")
+    call_command("query", "SELECT sum(n) AS n FROM gold.minutes", format="csv")
+    assert capfd.readouterr().out.split() == ["n", "3"]
 
 
 def test_a_stream_is_started_neither_by_another_host_nor_without_its_checkpoint(orders, tmp_path):

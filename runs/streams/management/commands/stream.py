@@ -2,6 +2,7 @@ import json
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -156,14 +157,17 @@ class Command(HeadraceCommand):
             environment = target_environment(options)
         else:
             folder, known = current_project_folder(), visible_environments(CLI)[:2]
-            is_project = any((folder / name).is_dir() for name in ("pipelines", "tables"))
-            environment = (
-                known[0] if len(known) == 1 and not is_project else sources.follow_folder(folder, actor=CLI)
-            )
-        if writes_table and environment.follows_folder:
+            is_guest = len(known) == 1 and not _declares_anything(folder)
+            environment = known[0] if is_guest else sources.follow_folder(folder, actor=CLI)
+        if writes_table and environment.follows_folder and _declares_anything(Path(environment.source)):
             require_applied(sources.sync(environment, actor=CLI, now=timezone.now()), self.stderr)
             reconcile(environment)
         return environment
+
+
+def _declares_anything(folder: Path) -> bool:
+    """A stream needs no pipeline, though a sync would refuse a project that is empty."""
+    return any((folder / name).is_dir() for name in ("pipelines", "tables"))
 
 
 def _named(options: Options) -> Stream:
