@@ -15,7 +15,8 @@ TARGET_RATIO = 10
 ORDERS_OF_A_CUSTOMER = 10
 STATUSES = ("new", "paid", "sent", "void")
 VIEWS = {
-    "enriched": "SELECT o.*, c.tier FROM orders o JOIN customers c ON o.customer = c.id WHERE status <> 'void'",
+    "enriched": "SELECT o.*, c.tier FROM orders o JOIN customers c ON o.customer = c.id "
+    "WHERE status <> 'void'",
     "totals": "SELECT customer, tier, sum(cents) AS total, count(*) AS n, max(cents) AS top "
     "FROM enriched GROUP BY customer, tier",
 }

@@ -91,6 +91,8 @@ class Stored(Stage):
                 f"WHERE {_NEEDED} > coalesce(held_{TAG}, 0) LIMIT 1"
             ):
                 raise RowMissing(row)
+            if session.run(f"SELECT -sum({WEIGHT}) FROM {net} WHERE {WEIGHT} < 0") == [(rows.num_rows,)]:
+                return  # none to spare, as is usual
             session.run(
                 f"INSERT INTO {self._table} SELECT {listed(self.types)}, {TAG}, {_ADDED_IN} "
                 f"FROM {taken} LEFT JOIN (SELECT {_TEXT}, {WEIGHT} FROM {net}) USING ({_TEXT}) "
