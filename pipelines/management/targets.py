@@ -10,6 +10,7 @@ from console.errors import FailedPrecondition, NotFound
 from console.projects.models import Environment
 from console.projects.queries import get_environment, visible_environments
 from console.terminal import printable
+from pipelines import actions
 from pipelines.folders import current_project_folder
 from pipelines.models import Revision
 from pipelines.spec.findings import Finding
@@ -42,6 +43,18 @@ def target_environment(options: Mapping[str, Any]) -> Environment:
             "There is no project yet. Use `headrace run` or `headrace up .` in a project's folder."
         )
     raise NotFound(f"No environment follows this folder. Name one with --project and --environment: {known}.")
+
+
+def target_or_this_folder(options: Mapping[str, Any]) -> Environment:
+    """With none named, the current folder's own, which is followed from now on."""
+    if options["project"] or options["environment"] not in ("", actions.FOLDER_ENVIRONMENT):
+        return target_environment(options)
+    folder = current_project_folder()
+    if not any(folder.glob("pipelines/*/pipeline.y*ml")) and not any(folder.glob("pipeline.y*ml")):
+        raise NotFound(
+            f"{folder} has no pipelines/NAME/pipeline.yaml. Go to a project's folder, or use --project."
+        )
+    return actions.follow_folder(folder, actor=CLI)
 
 
 def print_findings(findings: Iterable[Finding], stream: OutputWrapper) -> None:

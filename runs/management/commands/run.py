@@ -1,4 +1,3 @@
-from collections.abc import Mapping
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -6,12 +5,10 @@ from django.utils import timezone
 
 from console.accounts.actors import CLI
 from console.commands import HeadraceCommand
-from console.errors import InvalidArgument, NotFound
-from console.projects.models import Environment
+from console.errors import InvalidArgument
 from console.terminal import interrupt_on_signals
 from pipelines import actions as sources
-from pipelines.folders import current_project_folder
-from pipelines.management.targets import add_target_arguments, require_applied, target_environment
+from pipelines.management.targets import add_target_arguments, require_applied, target_or_this_folder
 from pipelines.queries import get_pipeline
 from pipelines.tables.actions import reconcile
 from runs import actions
@@ -43,7 +40,7 @@ class Command(HeadraceCommand):
         interrupt_on_signals()
         require_own_database()
         values = _parameter_values(parameter)
-        environment = _environment(options)
+        environment = target_or_this_folder(options)
         others = environment.project.environments.exclude(pk=environment.pk).values_list("name", flat=True)
         if others and not options["project"] and not options["environment"]:
             self.stderr.write(
@@ -73,17 +70,6 @@ class Command(HeadraceCommand):
             now=timezone.now(),
         )
         see_through(run, json_to=json_to)
-
-
-def _environment(options: Mapping[str, Any]) -> Environment:
-    if options["project"] or options["environment"] not in ("", sources.FOLDER_ENVIRONMENT):
-        return target_environment(options)
-    folder = current_project_folder()
-    if not any(folder.glob("pipelines/*/pipeline.y*ml")) and not any(folder.glob("pipeline.y*ml")):
-        raise NotFound(
-            f"{folder} has no pipelines/NAME/pipeline.yaml. Go to a project's folder, or use --project."
-        )
-    return sources.follow_folder(folder, actor=CLI)
 
 
 def _parameter_values(pairs: list[str]) -> dict[str, str]:

@@ -9,7 +9,14 @@ from console.accounts.actors import CLI
 from console.commands import HeadraceCommand
 from console.errors import InvalidArgument, Unavailable
 from console.terminal import printable
-from pipelines.management.targets import add_target_arguments, target_environment
+from pipelines.actions import sync
+from pipelines.management.targets import (
+    add_target_arguments,
+    environments_here,
+    require_applied,
+    target_environment,
+    target_or_this_folder,
+)
 from pipelines.plane.loading import areas
 from pipelines.tables.access import Access, access_of
 from pipelines.tables.printing import write_json, write_table
@@ -40,6 +47,9 @@ class Command(HeadraceCommand):
             add_target_arguments(verb)
 
     def handle(self, *, verb: str, **options: Any) -> None:
+        if verb == "put" and not options["project"] and not environments_here(options):
+            # A new project's first file comes before its first run.
+            require_applied(sync(target_or_this_folder(options), actor=CLI, now=timezone.now()), self.stderr)
         access = access_of(CLI, target_environment(options))
         if verb == "list":
             columns = ("volume", "location", "incoming", "unresolved", "loads", "rules", "problem")
