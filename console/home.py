@@ -69,4 +69,8 @@ def _secret_key() -> str:
 
 def _needs_migrating() -> bool:
     executor = MigrationExecutor(connection)
+    if executor.loader.applied_migrations.keys() - executor.loader.disk_migrations.keys():
+        raise FailedPrecondition(
+            "A newer Headrace has migrated this database. Install that version, or restore a backup."
+        )
     return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
