@@ -18,7 +18,7 @@ from benchmarks.peers.chart import write_chart
 from benchmarks.peers.headrace import Headrace
 from benchmarks.peers.orchestrators import Airflow, Dagster, Prefect
 from benchmarks.peers.peer import Peer
-from benchmarks.peers.report import print_figures, print_targets
+from benchmarks.peers.report import print_figures, print_targets, shown
 from benchmarks.peers.scale import measure_scale
 from benchmarks.peers.targets import targets
 from benchmarks.peers.tool import Figures, Tool
@@ -67,6 +67,15 @@ def open_tool(part: str, folder: Path, cache: Path) -> Tool:
     return peer
 
 
+def measure(part: str, options: argparse.Namespace) -> tuple[str, Figures, str]:
+    """The tool's name, its figures, and its note if they belong in the table."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        if part == "scale":
+            return Headrace.name, measure_scale(Path(folder), options.repeats), ""
+        tool = open_tool(part, Path(folder), options.cache)
+        return tool.name, tool.measure(options.repeats), tool.note
+
+
 def main() -> None:
     options = read_options()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
@@ -74,19 +83,18 @@ def main() -> None:
     notes, failures = {}, []
     for part in (part for part in PARTS if part in options.only):
         began = time.perf_counter()
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            try:
-                if part == "scale":
-                    figures = measure_scale(Path(folder), options.repeats)
-                    results.setdefault(Headrace.name, {}).update(figures)
-                else:
-                    tool = open_tool(part, Path(folder), options.cache)
-                    results[tool.name], notes[tool.name] = tool.measure(options.repeats), tool.note
-            except (Failed, OSError, subprocess.TimeoutExpired) as error:
-                failures.append(part)
-                print(f"{part} failed: {error}", file=sys.stderr)
-        seconds, load = time.perf_counter() - began, os.getloadavg()[0]
-        print(f"{part} took {seconds:.0f} s. The load average is {load:.1f}.", file=sys.stderr)
+        try:
+            name, figures, note = measure(part, options)
+        except (Failed, OSError, subprocess.TimeoutExpired) as error:
+            failures.append(part)
+            print(f"{part} failed: {error}", file=sys.stderr)
+            continue
+        results.setdefault(name, {}).update(figures)
+        if note:
+            notes[name] = note
+        took = f"{time.perf_counter() - began:.0f} s, at a load average of {os.getloadavg()[0]:.1f}"
+        found = ", ".join(f"{figure} {shown(figure, value)}" for figure, value in figures.items())
+        print(f"{part} took {took}: {found}", file=sys.stderr)
     judged = list(targets(results))
     if notes:
         print_figures(results, notes)
