@@ -1,6 +1,7 @@
 import json
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import groupby
 
 from django.db.models import QuerySet
 
@@ -70,7 +71,10 @@ def remark_on_absent(progress: Progress) -> str:
 
 
 def log_of(stream: Stream) -> list[LogLine]:
-    return [_read(line) for line in stream.log.split("\n") if line]
+    """Of progress lines in a row only the last, or they would bury the others."""
+    lines = (_read(line) for line in stream.log.split("\n") if line)
+    runs = ((event, list(run)) for event, run in groupby(lines, key=lambda line: line.event))
+    return [line for event, run in runs for line in (run[-1:] if event == "progress" else run)]
 
 
 def _read(line: str) -> LogLine:

@@ -45,7 +45,7 @@ class WindowSql:
         values = (f"{value.sql} AS {value.name}" for value in (*plan.keys, *plan.values))
         aliases = (f"{alias.sql} AS {identifier(alias.name)}" for alias in plan.aliases)
         columns = (f"{first} AS _first", f"{last} AS _last", f"{is_late} AS _is_late", "_row_place", *_ORDER)
-        return scope.select(", ".join((*columns, *values, *aliases)), rows)
+        return scope.select(", ".join((*columns, *aliases, *values)), rows)
 
     def unmerged(self, shaped: str) -> str:
         names = [value.name for value in (*self.plan.keys, *self.plan.values)]

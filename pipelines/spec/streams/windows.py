@@ -30,7 +30,7 @@ class Windowing:
     select: str  # over the window's bounds, its keys and its aggregates
     having: str
     where: str
-    aliases: tuple[Value, ...]  # those that `where` names; DuckDB takes a field of that name first
+    aliases: tuple[Value, ...]  # those that `where` and `keys` name; DuckDB takes a field of that name first
 
 
 def is_window(node: Node) -> bool:
@@ -46,7 +46,14 @@ def plan_windows(select: Node, mentions: Mentions) -> Windowing:
     if not slide <= size <= slide * MOST_HOPS:
         raise invalid(f"In {USAGE['hop']} the size must be 1 to {MOST_HOPS:,} times the slide. Correct them.")
     grouped = [group for group in groups if not is_window(group)]
-    keys = [Value(f"_key_{n}", spelled(mentions.resolved(group))) for n, group in enumerate(grouped)]
+    where = select["where_clause"]
+    as_written = [where, [group for group in grouped if group in select["group_expressions"]]]
+    named = {item["alias"]: item for node in nodes(as_written) if (item := _aliased(node, items, mentions))}
+    aliases = frozenset(map(str.lower, named))
+    keys = [
+        Value(f"_key_{n}", spelled(mentions.resolved(group, aliases=aliases)))
+        for n, group in enumerate(grouped)
+    ]
     calls = [node for node in nodes([items, select["having"]]) if is_aggregate(node)]
     splitter = Splitter(calls, lambda node: mentions.is_same(node, time))
     aggregates: list[str] = []
@@ -65,8 +72,6 @@ def plan_windows(select: Node, mentions: Mentions) -> Windowing:
 
     closed, having = trees.rewritten([items, select["having"]], once_closed)
     _refuse_ungrouped(closed, having)
-    where = select["where_clause"]
-    named = {item["alias"]: item for node in nodes(where) if (item := _aliased(node, items, mentions))}
     return Windowing(
         function_name(window),
         spelled(mentions.resolved(time, tells_time=True)),
@@ -78,7 +83,7 @@ def plan_windows(select: Node, mentions: Mentions) -> Windowing:
         tuple(aggregates),
         trees.spelled_items(closed),
         spelled(having) if having else "true",
-        spelled(mentions.resolved(where, aliases=frozenset(map(str.lower, named)))) if where else "true",
+        spelled(mentions.resolved(where, aliases=aliases)) if where else "true",
         tuple(Value(alias, spelled(mentions.resolved(item))) for alias, item in named.items()),
     )
 
@@ -114,7 +119,7 @@ def _groups(select: Node, mentions: Mentions) -> list[Node]:
         return not any(map(is_column, nodes(trees.rewritten(item, constant))))
 
     def meaning(node: Node) -> Node | None:
-        """An alias that the other groups settle would split nothing, so there the name is a field's."""
+        """An alias that the other groups settle would split nothing, so there the name may be a field's."""
         item = _aliased(node, items, mentions)
         return item if item and (any(map(is_window, nodes(item))) or not is_settled(item)) else None
 

@@ -168,6 +168,7 @@ def test_groups_may_be_named_in_any_way_that_sql_allows(orders):
         ("shop.id AS id", "true", "id, shop.id"),
         ("k AS name", "true", "k, name"),
         ("upper(k) AS name", "name = 'p'", "1"),
+        ("upper(k) AS big", "big = 'A' OR id = 0", "k, big"),
         ("id, avg(ts) AS middle, avg(ts - paid) AS wait", "true", "id"),
         ("id, count(DISTINCT (k, name)) AS pairs", "true", "id"),
     ],

@@ -14,9 +14,10 @@ from console.accounts.actors import CLI
 from console.errors import FailedPrecondition
 from holds.actions import expire_holds, place_hold
 from pipelines import actions as sources
+from pipelines.plane.streams.journal import entry
 from pipelines.spec.streams.definition import Definition
 from runs.freshness import stale_tables
-from runs.streams import actions, hosting, tending
+from runs.streams import actions, hosting, queries, tending
 from runs.streams.models import Stream
 from runs.triggers.models import PendingWrite
 from tests.api.callers import Caller
@@ -148,6 +149,14 @@ def test_what_a_stream_commits_is_fresh_and_starts_the_pipelines_that_watch_it(
     assert (shop.rows("FROM gold.report"), look(hours=1)) == ([(3,)], [])
     trigger = Caller.with_token(engineer).call("GetRun", runId=str(run.pk))["run"]["trigger"]
     assert trigger["upstream"] == {"stream": "orders", "asset": "gold.minutes"}
+
+
+def test_the_page_shows_only_the_last_of_several_progress_lines():
+    events = ("started", "progress", "progress", "row", "row", "progress")
+    stream = Stream(log="\n".join(entry(event, rows_in=n) for n, event in enumerate(events)))
+    shown = queries.log_of(stream)
+    assert [line.event for line in shown] == ["started", "progress", "row", "row", "progress"]
+    assert shown[1].text == "rows in 2"
 
 
 def test_the_commands_need_no_worker(orders):

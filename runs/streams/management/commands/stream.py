@@ -109,7 +109,7 @@ class Command(HeadraceCommand):
             if options["malformed"] or options["follow"]:
                 raise FailedPrecondition(f"Those files are on {stream.host}. Run this command there.")
             self.stderr.write(f"These are the lines last reported. The whole log is on {stream.host}.")
-            lines = iter(stream.log.splitlines()[-count:] if count else ())
+            lines = iter(stream.log.split("\n")[-count:] if count else ())
         else:
             journal = process.folder.set_aside if options["malformed"] else process.folder.log
             lines = journal.follow(count, lambda: True) if options["follow"] else iter(journal.tail(count))
