@@ -180,7 +180,7 @@ class _Load:
     def _convert(self, files: Sequence[LocalFile]) -> Converted:
         if not files:
             return Converted("", ())
-        order = self._order
+        order, layout = self._order, self._ledger.table.layout
         conversion = Conversion(
             self._plan,
             _columns_to_fill(self._asset, self._ledger.table),
@@ -188,6 +188,7 @@ class _Load:
             variables=sources.all_variables(order, self._ledger.table),
             secrets=order.secrets,
             memory_limit_mb=order.compute.memory_limit_mb,
+            existing_columns=tuple(column.name for column in layout.plan.columns) if layout else (),
         )
         converted = convert(files, conversion, self._supervisor.stop)
         refuse_past_limit(self._plan.max_rejected, files, converted)

@@ -24,6 +24,7 @@ class Conversion:
     variables: tuple[BoundValue, ...] = ()  # for getvariable() in a script or the filter
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     memory_limit_mb: int = 0
+    existing_columns: tuple[str, ...] = ()  # with no `table`: those that earlier files made
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def convert(files: Sequence[LocalFile], conversion: Conversion, stop: StopSignal
             unpacked(Reading(file, load, tuple(types), folder, connection, stop, types)) for file in files
         ]
         opened = [read_records(reading) for reading in readings]
-        columns = columns or matching.columns_of_files(load, opened)
+        columns = columns or matching.columns_of_files(load, opened, conversion.existing_columns)
         judged = []
         for reading, records in zip(readings, opened, strict=True):
             reading.refuse_past_max_columns(len(columns))

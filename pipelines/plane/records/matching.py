@@ -41,16 +41,21 @@ def declared_columns(load: LoadPlan, table: TablePlan) -> list[Wanted]:
     ]
 
 
-def columns_of_files(load: LoadPlan, files: Sequence[Records]) -> list[Wanted]:
-    """Every field of any file, under the name that `load` gives it, then the columns that `load` adds."""
+def columns_of_files(load: LoadPlan, files: Sequence[Records], existing: Sequence[str] = ()) -> list[Wanted]:
+    """Every field of any file, as `load` or the existing table names it, then the columns that `load` adds."""
+    ruled = {plan.name.lower() for plan in load.columns}
+    kept = {name.lower(): LoadColumnPlan(name=name) for name in existing if name.lower() not in ruled}
     types: dict[str, set[str]] = {}
     plans: dict[str, LoadColumnPlan] = {}
     for records in files:
-        earlier = {key_of(plan.field): plan for plan in plans.values()}
+        earlier = {key_of(plan.field): plan for plan in (*kept.values(), *plans.values())}
         for name, field in zip(names_of(records), records.fields, strict=True):
             given = [plan for plan in load.columns if key_of(plan.field) == key_of(name)]
             for plan in given or [
-                plans.get(name.lower()) or earlier.get(key_of(name)) or LoadColumnPlan(name=name)
+                plans.get(name.lower())
+                or kept.get(name.lower())
+                or earlier.get(key_of(name))
+                or LoadColumnPlan(name=name)
             ]:
                 plans[plan.name.lower()] = plan
                 types.setdefault(plan.name.lower(), set()).update({field.natural_type} - {""})

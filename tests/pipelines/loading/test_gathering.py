@@ -106,3 +106,11 @@ def test_any_limit_on_a_table_hides_what_its_loads_recorded(shop, limits, count)
     shop.load(load={"max_rejected": "1"})
     for table in ("_audit.rejected", '"_AUDIT".Loads'):
         assert len(reading.query_as(Reader(shop.lake, limits), f"FROM {table}", None).rows) == count
+
+
+def test_a_later_file_may_respell_the_header_that_made_the_table(shop):
+    shop.declared["gold.t"] = None  # as in quick-start mode
+    for number, content in enumerate(["Order ID,Note\n1,a\n", "NOTE;order_id\nb;2\n"]):
+        shop.deliver(f"orders_{number}.csv", content=content)
+        shop.load(run=f"run-{number}")
+    assert shop.audit('SELECT "Order ID", Note FROM gold.t') == [("1", "a"), ("2", "b")]

@@ -1,11 +1,14 @@
 """Formats whose values have types of their own."""
 
+import io
 import json
 from datetime import date
 from decimal import Decimal
 
 import duckdb
+import pyarrow
 import pytest
+from pyarrow.parquet import write_table
 
 from pipelines.plane.records.contract import FileRefused
 from pipelines.plane.records.readers import json as json_reader
@@ -112,3 +115,28 @@ def test_the_object_around_a_list_of_records_is_not_loaded_as_one():
         converted('{"status": "ok", "data": [{"id": 1, "status": "paid"}]}', table, name="a.json")
     order = '{"id": 1, "status": "paid", "lines": [{"id": 7, "status": "sent"}]}'
     assert converted(order, table, name="a.json").rows == [(1, "paid")]
+
+
+def parquet_of(value, kind):
+    content = io.BytesIO()
+    write_table(pyarrow.table({"id": [1], "v": pyarrow.array([value], kind)}), content)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("value", "kind", "cause"),
+    [
+        (Decimal("1" * 41), pyarrow.decimal256(50, 1), "over 38 digits"),
+        ([Decimal("1.5")], pyarrow.list_(pyarrow.decimal256(76, 38)), "over 38 digits"),
+        (1001, pyarrow.timestamp("ns", "UTC"), "nanoseconds"),
+    ],
+)
+def test_a_parquet_column_that_duckdb_would_change_refuses_the_file_if_it_is_used(value, kind, cause):
+    with pytest.raises(FileRefused, match=cause):
+        converted(parquet_of(value, kind), name="a.parquet")
+    assert converted(parquet_of(value, kind), {"id": "integer"}, name="a.parquet").values == [1]
+
+
+def test_whole_microseconds_in_a_column_of_nanoseconds_are_loaded():
+    [(_, moment)] = converted(parquet_of(5000, pyarrow.timestamp("ns", "UTC")), name="a.parquet").rows
+    assert moment.microsecond == 5
