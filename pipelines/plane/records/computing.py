@@ -40,7 +40,7 @@ def _mask(layers: Layers) -> None:
 def _assign(layers: Layers, expressions: Mapping[Wanted, str], what: str) -> None:
     """All of them read the record as it was before any."""
     results, values = {}, {}
-    checks: dict[str, str] = {}
+    checks: dict[str, int] = {}
     for column, expression in expressions.items():
         result, name = own(what, column.name), identifier(column.name)
         results[result], source = _attempted(layers, expression, f"The {what} of {column.name}")

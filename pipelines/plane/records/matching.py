@@ -42,7 +42,7 @@ def declared_columns(load: LoadPlan, table: TablePlan) -> list[Wanted]:
 
 
 def columns_of_files(load: LoadPlan, files: Sequence[Records], existing: Sequence[str] = ()) -> list[Wanted]:
-    """Every field of any file, as `load` or the existing table names it, then the columns that `load` adds."""
+    """Every field of any file, as `load` or the existing table names it, then those that `load` adds."""
     ruled = {plan.name.lower() for plan in load.columns}
     kept = {name.lower(): LoadColumnPlan(name=name) for name in existing if name.lower() not in ruled}
     types: dict[str, set[str]] = {}

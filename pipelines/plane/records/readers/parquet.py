@@ -39,7 +39,7 @@ def read(reading: Reading) -> Records:
 
 
 def _refuse_inexact(reading: Reading) -> None:
-    """Without a word, DuckDB garbles a decimal of over 38 digits, and cuts the nanoseconds of a zoned time."""
+    """DuckDB silently garbles a decimal of over 38 digits, and cuts the nanoseconds of a zoned time."""
     read = [name for expression in reading.load.expressions for name in columns_read_by(expression)]
     used = set(map(key_of, (*reading.expected, *read)))
     # What Arrow cannot open is left to DuckDB, which has opened it.
