@@ -46,7 +46,7 @@ class Supervision:
         if outcome.status != "succeeded":
             self.explain(outcome)
             # A runner commits only after its lease is confirmed, and this one can no longer ask.
-            if self.may_have_committed:
+            if self.may_have_committed and not outcome.is_unwritten:
                 outcome = self.settle(outcome)
         attempts.record(self.attempt, outcome, self.unsaved_log, now=timezone.now())
 

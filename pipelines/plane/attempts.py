@@ -10,7 +10,7 @@ from typing import Any
 
 from pipelines.plane.computing import Bench
 from pipelines.plane.engines.contract import Usage
-from pipelines.plane.failures import Stopped, TaskFailed
+from pipelines.plane.failures import NoRoom, Stopped, TaskFailed
 from pipelines.plane.formats import open_catalog
 from pipelines.plane.orders import CheckResult, Lake, Lease, Outcome, Receipt, TaskOrder
 from pipelines.plane.redaction import without_values
@@ -116,4 +116,5 @@ def _failed(failure: TaskFailed) -> dict[str, Any]:
         "error_class": failure.error_class,
         "message": failure.message,
         "sql_line": failure.sql_line,
+        "is_unwritten": isinstance(failure, NoRoom),
     }

@@ -18,6 +18,14 @@ class LakeUnavailable(TaskFailed):
         super().__init__("lake_unavailable", message)
 
 
+class NoRoom(TaskFailed):
+    """The disk filled before the attempt's only commit, which therefore never can land."""
+
+    def __init__(self, table_name: str) -> None:
+        cause = f"The lake's disk is full, so nothing was written to {table_name}."
+        super().__init__("io_error", f"{cause} Free some space, and repair the run.")
+
+
 class TableDamaged(TaskFailed):
     """The catalog has the table, but the files that describe it are gone."""
 

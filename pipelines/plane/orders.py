@@ -179,7 +179,7 @@ class Receipt(Frozen):
 class Outcome(Frozen):
     """How an attempt ended, as its runner saw it.
 
-    Only `succeeded` is final. After anything else the write may still have landed: ask `lakehouse.settle`.
+    Unless it succeeded or `is_unwritten`, the write may still have landed: ask `lakehouse.settle`.
     """
 
     status: Literal["succeeded", "failed", "stopped"]
@@ -187,6 +187,7 @@ class Outcome(Frozen):
     error_class: str = ""
     message: str = ""  # never holds a parameter's value
     sql_line: int | None = None  # counted from the first line of the statement or the script
+    is_unwritten: bool = False  # it needs no fence, which a full disk could not take
     engine: str = ""
     engine_reason: str = ""
     checks: tuple[CheckResult, ...] = ()

@@ -10,6 +10,7 @@ Whatever dies or stalls, the write lands at most once:
 5. On a conflict or a lock, go to 2, staging again if the result depended on what has changed.
 """
 
+import errno
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
@@ -17,7 +18,7 @@ from dataclasses import dataclass
 
 from pipelines.plane import compaction, evolution, quarantine
 from pipelines.plane.computing import Bench, Result, replaces_all
-from pipelines.plane.failures import Stopped, TaskFailed
+from pipelines.plane.failures import NoRoom, Stopped, TaskFailed
 from pipelines.plane.formats.contract import Conflict, StagedFile, TableVersion, Write
 from pipelines.plane.intake import Overtaken
 from pipelines.plane.materializing import Change
@@ -128,6 +129,11 @@ class Writer:
         except Conflict:
             self._may_be_committed = in_doubt
             raise
+        except OSError as error:
+            if in_doubt or error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            self._may_be_committed = False
+            raise NoRoom(self._name) from error
         self._bench.usage.bytes_written = sum(
             file.size_bytes for file in (*change.files, *result.quarantine_files)
         )

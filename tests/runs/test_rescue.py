@@ -1,5 +1,6 @@
 """A write lands once, whichever step its worker was lost at."""
 
+import errno
 import threading
 from datetime import timedelta
 
@@ -8,6 +9,10 @@ from django.db import OperationalError
 from django.db.models import Q
 from django.utils import timezone
 
+from pipelines.plane.attempts import Attempts
+from pipelines.plane.stopping import StopSignal
+from pipelines.plane.storage.folder import FolderStorage
+from pipelines.plane.writing import Supervisor
 from runs import attempts, rescue
 from runs.models import Attempt, Process
 from runs.supervision import Supervision
@@ -102,6 +107,24 @@ def test_a_task_that_cannot_write_to_the_lake_fails_at_once_with_the_cause(shop,
     shop.work(run)
     assert (run.status, history()) == ("failed", [("first", "failed")])
     assert run.error_class != "worker_lost"
+
+
+def test_a_disk_that_fills_at_the_commit_fails_the_task_though_no_fence_can_be_written(
+    shop, run, tmp_path, monkeypatch
+):
+    def fill(storage, url, content):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def execute_here(order, *, confirm_lease, log, should_stop):
+        return Attempts(tmp_path).run(order, Supervisor(confirm_lease, log, StopSignal()))
+
+    monkeypatch.setattr(FolderStorage, "write_lazily", fill)
+    monkeypatch.setattr(shop.runner, "execute", execute_here)
+    shop.work(run)
+    assert (run.status, run.error_class) == ("failed", "io_error")
+    assert "disk is full, so nothing was written" in Attempt.objects.get().message
+    assert shop.rows("FROM gold.events") == []
+    assert list(tmp_path.glob("home/lake/**/*.parquet")) == []
 
 
 def test_a_lost_attempt_waits_for_an_unreachable_lake_and_says_so(shop, run, unreachable_lake, engineer):

@@ -1,5 +1,6 @@
 """What a format offers to the commit protocol and to the engines."""
 
+import errno
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
@@ -110,6 +111,12 @@ class CatalogBusy(Exception):
     """The catalog is locked or did not answer. A commit that raises this may have landed."""
 
 
+def refuse_if_sqlite_is_full(error: str) -> None:
+    """SQLite has then rolled back, and waiting would not help."""
+    if "database or disk is full" in error:
+        raise OSError(errno.ENOSPC, "No space left for the lake's catalog") from None
+
+
 class TableVersion(Protocol):
     """A table, or its absence, as it was when loaded. Each change is conditional on its still being so."""
 
@@ -150,7 +157,10 @@ class TableVersion(Protocol):
     def save(self) -> None: ...
 
     def write(self, write: Write, *, forget: tuple[str, ...]) -> Receipt:
-        """Commit the files and the task's marker together, and drop the markers in `forget`."""
+        """Commit the files and the task's marker together, and drop the markers in `forget`.
+
+        An OSError for want of space means that nothing was committed.
+        """
 
     def compact(self, removed_urls: frozenset[str], files: Sequence[StagedFile]) -> None:
         """Commit files that hold the very rows of those removed. It does not count as the last write."""

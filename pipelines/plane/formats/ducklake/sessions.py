@@ -16,7 +16,7 @@ import duckdb
 from pipelines.plane.engines.duckdb import extensions
 from pipelines.plane.engines.duckdb.spelling import identifier, literal
 from pipelines.plane.failures import LakeUnavailable
-from pipelines.plane.formats.contract import CatalogBusy, Conflict
+from pipelines.plane.formats.contract import CatalogBusy, Conflict, refuse_if_sqlite_is_full
 from pipelines.plane.formats.ducklake.databases import CatalogDatabase, metadata_alias
 
 MOST_IDLE = 6
@@ -160,6 +160,7 @@ def open_session(database: CatalogDatabase) -> Iterator[Session]:
         with session.cursor:
             yield session
     except duckdb.Error as error:
+        refuse_if_sqlite_is_full(str(error))
         # Without the original, whose text may hold a secret.
         raise _translated(error, database, attachment, bool(session and session.is_committing)) from None
     finally:

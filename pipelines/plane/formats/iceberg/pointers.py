@@ -17,7 +17,7 @@ from pyiceberg.catalog.sql import SqlCatalog, SqlCatalogBaseTable
 from pyiceberg.exceptions import NamespaceAlreadyExistsError
 from sqlalchemy.exc import DBAPIError, IntegrityError, OperationalError
 
-from pipelines.plane.formats.contract import CatalogBusy, Conflict
+from pipelines.plane.formats.contract import CatalogBusy, Conflict, refuse_if_sqlite_is_full
 from pipelines.plane.orders import Lake
 from pipelines.plane.storage.folder import make_folder
 
@@ -182,6 +182,7 @@ def _busy_if_unanswered() -> Iterator[None]:
     try:
         yield
     except DBAPIError as error:
+        refuse_if_sqlite_is_full(str(error.orig))
         if isinstance(error, OperationalError) or error.connection_invalidated:
             raise CatalogBusy(str(error.orig)) from error
         raise
