@@ -1,5 +1,6 @@
 """Appending runs on two workers and two schedulers, while each part is killed, frozen or restarted.
 
+A third of the runs write Iceberg, a third DuckLake, and a third load files. A backfill runs beside them.
 Passes if every run ends, no row is lost or doubled, and every task's status matches its table.
 """
 
@@ -15,14 +16,16 @@ import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date, timedelta
 from pathlib import Path
 
 from tests.production import Production, freeze, runners_of
-from tests.projects import Folder, asset
+from tests.projects import Folder, asset, deliver
 from tests.servers import Background, wait_for
 from tests.services import PostgreSQL, Redis
 
-PIPELINES = 4
+PIPELINES = ("iceberg", "ducklake", "load")
+FIRST_DAY = date(2020, 1, 1)
 ROWS = 50
 LEASE_SECONDS = 2
 RESUME_TARGET_SECONDS = 30
@@ -30,6 +33,9 @@ RESUME_TARGET_SECONDS = 30
 SQL = f"""SELECT getvariable('rl_run_id') AS run_id, range AS n FROM range({ROWS})
 WHERE (SELECT sum(hash(range) % 7) FROM range(3000000)) > 0"""
 
+_COLUMNS = [
+    {"name": name, "type": kind} for name, kind in (("run_id", "string"), ("n", "integer"), ("day", "date"))
+]
 _ATTEMPTS_ALLOWED = {"runner_lost": 3, "worker_lost": 4}
 _FAILED_TASKS = """SELECT task.error_class, count(*)
     FROM runs_task task JOIN runs_attempt ON task_id = task.id
@@ -95,14 +101,34 @@ class Chaos:
 
 def prepare(production: Production) -> Path:
     project = Folder(production.folder / "faults")
-    for number in range(PIPELINES):
-        appends = [asset(f"gold.{step}{number}", SQL, "append") for step in ("first", "second")]
+    retries = {"maxAttempts": 3, "initialInterval": "1s"}
+    days = {"kind": "time", "granularity": "daily", "start": str(FIRST_DAY), "column": "day"}
+    for name, spec in {"iceberg": {}, "ducklake": {}, "backfill": {"partitions": days}}.items():
+        routing = {"format": "ducklake" if name == "ducklake" else "iceberg"}
+        sql = f"SELECT *, getvariable('rl_partition_start') AS day FROM ({SQL})" if spec else SQL
+        appends = [asset(f"gold.{name}_{step}", sql, "append") for step in ("first", "second")]
         appends[1]["dependsOn"] = [appends[0]["name"]]
-        for append in appends:
-            project.table(append["name"], run_id="string", n="integer")
-        project.pipeline(f"p{number}", *appends, retries={"maxAttempts": 3, "initialInterval": "1s"})
+        for step in ("first", "second"):
+            table = {"columns": _COLUMNS, "routing": routing}
+            project.declare(f"tables/gold/{name}_{step}.yaml", "Table", f"{name}_{step}", table)
+        project.pipeline(name, *appends, retries=retries, routing=routing, **spec)
+    project.table("gold.loaded", file="string", n="integer")
+    project.declare("volumes/gold/pos/landing.yaml", "Volume", "landing", {"path": "landing"})
+    load = {"name": "gold.loaded", "materialization": "append", "load": {"volume": "gold.pos.landing"}}
+    project.pipeline("load", load, retries=retries)
+    (project.path / "landing").mkdir()
     production.command("project", "add", project.path)
     return project.path
+
+
+def start_runs(production: Production, project: Path, numbers: range) -> list[str]:
+    """Each run of the load is preceded by a file of its own. Returns the files' names."""
+    names = [PIPELINES[number % len(PIPELINES)] for number in numbers]
+    files = [f"file_{number}" for number, name in zip(numbers, names, strict=True) if name == "load"]
+    for file in files:
+        deliver(project, f"{file}.csv", "file,n\n" + "".join(f"{file},{n}\n" for n in range(ROWS)))
+    production.start_runs(*names)
+    return files
 
 
 def run_with_faults(production: Production, *, runs: int, faults: int, seed: int) -> Verdict:
@@ -110,15 +136,21 @@ def run_with_faults(production: Production, *, runs: int, faults: int, seed: int
     project = prepare(production)
     chaos = Chaos(production, seed)
     struck: Counter[str] = Counter()
-    started = 0
+    started, files, partitions = 0, [], runs // 4
+    last_day = FIRST_DAY + timedelta(partitions - 1)
+    backfill = ("backfill", "--from", FIRST_DAY, "--to", last_day, "--max-concurrent", 2)
+    production.command("backfill", "start", *backfill, cwd=project)
     for number in range(1, faults + 1):
         # Runs are fed in between the faults, so that the last fault meets as much work as the first.
         due = runs * number // faults
-        production.start_runs(*(f"p{run % PIPELINES}" for run in range(started, due)))
+        files += start_runs(production, project, range(started, due))
         started = due
         time.sleep(chaos.random.uniform(0, 0.1))
         struck[chaos.strike()] += 1
     problems = chaos.calm()
+    wait_for(lambda: not production.records("SELECT 1 FROM backfills_backfill WHERE status = 'running'"), 600)
+    production.start_runs("load")  # for the files of a last load that failed
+    runs += partitions + 1
     statuses = Counter(production.wait_until_runs_end(seconds=600))
     if statuses.total() != runs:
         problems.append(f"{runs} runs were accepted, and {statuses.total()} ended.")
@@ -129,13 +161,23 @@ def run_with_faults(production: Production, *, runs: int, faults: int, seed: int
     if statuses["succeeded"] < 0.9 * runs:
         problems.append(f"Only {statuses['succeeded']} of {runs} runs succeeded.")
     attempts = production.records("SELECT coalesce(nullif(error_class, ''), status) FROM runs_attempt")
-    return Verdict(
-        struck, statuses, Counter(ending for (ending,) in attempts), problems + audit(production, project)
-    )
+    problems += audit(production, project) + audit_files(production, project, files)
+    return Verdict(struck, statuses, Counter(ending for (ending,) in attempts), problems)
+
+
+def audit_files(production: Production, project: Path, files: list[str]) -> list[str]:
+    counts = production.query("SELECT file, count(*) AS n FROM gold.loaded GROUP BY file", project)
+    found = {row["file"]: row["n"] for row in counts}
+    archived = Counter(path.stem for path in (project / "landing/archive").rglob("*.csv"))
+    return [
+        f"{file} has {found.get(file)} rows in the table, and {archived[file]} copies in the archive."
+        for file in files
+        if (found.get(file), archived[file]) != (ROWS, 1)
+    ]
 
 
 def audit(production: Production, project: Path) -> list[str]:
-    tasks = production.records("SELECT name, run_id::text, status FROM runs_task")
+    tasks = production.records("SELECT name, run_id::text, status FROM runs_task WHERE name <> 'gold.loaded'")
     counts = " UNION ALL ".join(
         f"SELECT '{table}' AS name, run_id, count(*) AS rows, count(DISTINCT n) AS different "
         f"FROM {table} GROUP BY run_id"

@@ -1,5 +1,6 @@
 """Project folders for tests."""
 
+import os
 from pathlib import Path
 
 import yaml
@@ -10,6 +11,13 @@ FAILING_SQL = "SELECT error('out of chain oil') AS n"
 
 def asset(name, sql="SELECT 1 AS n", materialization="snapshot", **fields):
     return {"name": name, "sql": sql, "materialization": materialization, **fields}
+
+
+def deliver(project, name, text):
+    """Put a file in the volume whose path is `landing`."""
+    file = Folder(project / "landing/incoming").write(f".{name}", text).path / f".{name}"
+    os.utime(file, (0, 0))  # a file that has just changed is left alone
+    file.rename(file.with_name(name))
 
 
 class Folder:

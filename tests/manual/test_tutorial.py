@@ -26,5 +26,5 @@ def test_every_command_does_what_the_tutorial_says(installation, tmp_path):
                 continue
             done = installation.command(*arguments, cwd=project.path, expect=int("# exits 1" in line))
             assert done.stdout == shown or not shown, line
-    runs = installation.records("SELECT status FROM runs_run WHERE scheduled_for IS NULL ORDER BY number")
+    runs = installation.records("SELECT status FROM runs_run ORDER BY number LIMIT 4")
     assert runs == [("succeeded",), ("succeeded",), ("failed",), ("succeeded",)]

@@ -14,7 +14,7 @@ from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.projects import FAILING_SQL, Folder, asset
+from tests.projects import FAILING_SQL, Folder, asset, deliver
 from tests.servers import Installation, wait_for
 
 HOMES = Path(__file__).with_name("homes")
@@ -66,11 +66,6 @@ def unpack(archive, folder):
                     database.executescript(content.decode())
             else:
                 path.write_bytes(content)
-
-
-def deliver(project, name, text):
-    file = Folder(project).write(f"landing/incoming/{name}", text).path / "landing/incoming" / name
-    os.utime(file, (0, 0))  # a file that has just changed is left alone
 
 
 def stream_clicks(installation, project, *times):

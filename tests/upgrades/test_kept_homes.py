@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from benchmarks.client import Client
+from tests.projects import deliver
 from tests.servers import Installation
 from tests.upgrades import kept_homes
 
@@ -49,8 +50,8 @@ def check_core(installation, project):
 def check_rest(installation, project):
     installation.command("run", "ducks", cwd=project)
     assert rows(installation, project, "SELECT count(*) FROM gold.ducks") == [(4,)]
-    kept_homes.deliver(project, "again.csv", kept_homes.FIRST_FILE)
-    kept_homes.deliver(project, "second.csv", "id,email\n3,cy@example.com\n")
+    deliver(project, "again.csv", kept_homes.FIRST_FILE)
+    deliver(project, "second.csv", "id,email\n3,cy@example.com\n")
     installation.command("run", "people", cwd=project)
     assert rows(installation, project, "SELECT id::INT FROM bronze.people ORDER BY 1") == [(1,), (2,), (3,)]
     kept_homes.stream_clicks(installation, project, "10:01:07", "10:02:00")
