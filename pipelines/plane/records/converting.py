@@ -14,6 +14,7 @@ from pipelines.plane.records.judging import Judged, judge
 from pipelines.plane.records.opening import connected
 from pipelines.plane.records.readers import read_records
 from pipelines.plane.records.readers.contract import Reading
+from pipelines.plane.records.readers.delimited import REORDERED_HEADER
 from pipelines.plane.records.rejections import LOADED, VERDICT, own
 from pipelines.plane.records.unpacking import unpacked
 from pipelines.plane.stopping import StopSignal
@@ -92,6 +93,8 @@ def _explain(error: duckdb.Error, reading: Reading, conversion: Conversion) -> T
     name = reading.file.name
     if isinstance(error, duckdb.OutOfMemoryException):
         return TaskFailed("out_of_memory", f"{name} needs more memory. Raise HEADRACE_TASK_MEMORY_MB.")
+    if REORDERED_HEADER in str(error):
+        return reading.refusal(REORDERED_HEADER)
     cause = str(error).partition("\n")[0][:300].rstrip(".")
     if isinstance(error, duckdb.IOException) and "write" in cause:
         return TaskFailed("io_error", f"{name}: {cause}.")

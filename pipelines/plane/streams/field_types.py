@@ -51,10 +51,14 @@ def candidates(field: Field, present: str | None, found: str, declared: str | No
         return ["time" if declared == "TIMESTAMP" else declared]
     if found == "time":
         return ["time", "text"] if field.tells_time or field.meets_time else ["text", "time"]
-    return [] if found == "huge" else [found]
+    return [] if found == "huge" or (found == "nested" and field.is_counted) else [found]
 
 
 def describe_misfit(field: Field, present: str | None, found: str) -> str:
+    if found == "nested" and field.is_counted and not present:
+        return (
+            f"{field.name} is JSON, and the SQL counts in it. Cast it to a list, as in {field.name}::TEXT[]."
+        )
     earlier = f", where earlier messages had {_IN_WORDS.get(present, present)}" if present else ""
     return f"{field.name} is {_IN_WORDS[found]}{earlier}."
 

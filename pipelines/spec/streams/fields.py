@@ -12,6 +12,7 @@ from pipelines.spec.streams.trees import column, function_name, is_column, is_sa
 _EXACT_CASTS = {"VARCHAR", "DECIMAL", "DOUBLE", "FLOAT", "BIGINT", "UBIGINT", "HUGEINT", "UHUGEINT"}
 _KEYWORDS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 _TAKE_LAMBDAS = ("list_", "array_", "apply", "filter", "reduce")
+_COUNTING = {"len", "length", "array_extract", "list_extract", "list_element", "array_slice", "list_slice"}
 _TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:")
 
 
@@ -30,6 +31,7 @@ class Field:
     is_cast: bool = False
     tells_time: bool = False
     meets_time: bool = False  # it is compared with a time in quotes
+    is_counted: bool = False  # its length or a position in it is taken, which differ for JSON and a list
 
     @property
     def name(self) -> str:
@@ -65,7 +67,9 @@ class Mentions:
                 if node["column_names"][0].lower() in bound | _KEYWORDS:
                     return node
                 is_cast = parent.get("class") == "CAST" and parent["cast_type"]["id"] in _EXACT_CASTS
-                use = Field((), Claim.CERTAIN, is_cast, tells_time, _compares_with_time(parent))
+                use = Field(
+                    (), Claim.CERTAIN, is_cast, tells_time, _compares_with_time(parent), _counts(parent, node)
+                )
                 names = self._column(node["column_names"], aliases, use)
                 return column(*names, alias=node["alias"])
             if _is_lambda(node, parent):
@@ -89,6 +93,7 @@ class Mentions:
             known.is_cast and field.is_cast,
             known.tells_time or field.tells_time,
             known.meets_time or field.meets_time,
+            known.is_counted or field.is_counted,
         )
 
     def finish(self) -> tuple[Relation, ...]:
@@ -135,6 +140,13 @@ def _compares_with_time(node: Node) -> bool:
         return False
     constants = (part["value"].get("value") for part in nodes(node) if part.get("class") == "CONSTANT")
     return any(isinstance(each, str) and _TIME.match(each) for each in constants)
+
+
+def _counts(node: Node, subject: Node) -> bool:
+    if node.get("type") in ("ARRAY_EXTRACT", "ARRAY_SLICE"):
+        whole, position, *_ = node["children"]
+        return whole is subject and not isinstance(position.get("value", {}).get("value"), str)
+    return function_name(node) in _COUNTING
 
 
 def _is_lambda(node: Node, parent: Node) -> bool:

@@ -155,6 +155,12 @@ def test_the_header_of_a_file_joined_on_with_its_byte_order_mark_is_no_record(he
     assert (outcome.values, outcome.places) == (["1", "2"], [(3, None)])
 
 
+@pytest.mark.parametrize("again", ["name,id,note", "\ufeffnote,name,id"])
+def test_a_file_joined_on_with_its_columns_in_another_order_is_refused(again):
+    with pytest.raises(FileRefused, match="in another order"):
+        converted(f"id,name,note\n1,a,x\n{again}\nb,2,y\n", dict.fromkeys(PEOPLE, "string"))
+
+
 def test_records_above_the_header_are_not_taken_for_a_title():
     content = "1,a,x\n2,b,y\nid,name,note\n3,c,z\n"
     with pytest.raises(FileRefused, match=r"header is in row 3.*options\.skip to 2"):

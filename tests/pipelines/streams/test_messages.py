@@ -116,6 +116,16 @@ def test_lambdas_and_arrows_are_told_from_fields(orders):
     assert (result.rows, result.progress.absent_fields) == ([{"t": ["pq"], "a": 1, "b": "1", "c": "1!"}], [])
 
 
+@pytest.mark.parametrize(("written", "value"), [("len({})", 2), ("{}[1]", "p"), ("{}[2:2]", ["q"])])
+def test_an_array_is_never_counted_in_as_json(orders, written, value):
+    source = append(orders, [{"tags": ["p", "q"]}])
+    uncast = replayed(f"SELECT {written.format('tags')} AS v FROM orders", source)
+    assert (uncast.rows, list(uncast.set_aside)) == ([], [1])
+    assert replayed(f"SELECT {written.format('(tags::TEXT[])')} AS v FROM orders", source).rows == [
+        {"v": value}
+    ]
+
+
 def test_a_file_is_read_as_editors_save_it_and_as_it_grows(create, orders):
     orders.write_bytes(b'\xef\xbb\xbf{"n": 1}\r\n\r\n{"n": 2}')
     rig = Rig(create("FROM orders", f"file://{orders}"))

@@ -20,6 +20,10 @@ from pipelines.plane.records.readers.splitting import Piece
 
 _BUFFER = 2**22
 _BLOCK = 2**18
+REORDERED_HEADER = (
+    "Its header comes again with the columns in another order, as where two files were joined. "
+    "Deliver them separately."
+)
 _BAD_QUOTE = (
     "A quote is not closed, or text follows the closing quote. Write a quote inside a value twice, "
     'or set options.quote to "" if the file does not quote its values.'
@@ -72,15 +76,16 @@ def _repeats_header(reading: Reading, fields: Sequence[Field]) -> str:
     """As where files were joined. In a table of text, it would pass for a record."""
     if reading.load.options.header is False or len(fields) == 1:
         return "NULL"
-    first, *others = [field for field in fields if field.name][:8]
+    first, *others = named = [field for field in fields if field.name]
     # The first may follow its own file's byte-order mark, which also keeps its quotes on.
-    same = " AND ".join(
-        [
-            *(f"{field.value} = {literal(field.name)}" for field in others),
-            f"trim({first.value}, chr(65279) || '\"') = {literal(first.name)}",
-        ]
+    values = ", ".join([f"trim({first.value}, chr(65279) || '\"')", *(field.value for field in others)])
+    names = ", ".join(literal(field.name) for field in named)
+    # Nearly every line fails the outer test, which is the cheap one.
+    return (
+        f"CASE WHEN {others[-1].value if others else values} IN ({names}) THEN CASE "
+        f"WHEN [{values}] = [{names}] THEN 'The line repeats the header.' "
+        f"WHEN list_sort([{values}]) = list_sort([{names}]) THEN error({literal(REORDERED_HEADER)}) END END"
     )
-    return f"CASE WHEN {same} THEN 'The line repeats the header.' END"
 
 
 def _is_plain(reading: Reading, layout: Layout) -> bool:
