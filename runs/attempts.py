@@ -1,9 +1,11 @@
 """An attempt's life: claimed by compare-and-set, held by a lease, and recorded once."""
 
 import random
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
@@ -15,15 +17,16 @@ from pipelines.plane.orders import Lease, Outcome
 from pipelines.spec.plans import RetryPolicy
 from pipelines.spec.retries import wait_before_retry
 from pipelines.spec.transfer_plans import is_export_task
-from runs import dispatch, progress, retry_safety, stranding
+from runs import dispatch, progress, retry_safety, statements, stranding
 from runs.graphs import graph_of
 from runs.models import Attempt, LogLine, Process, Task
 from runs.needs import needs_of
 from runs.quality import record_checks
-from runs.states import UNFINISHED_TASKS, AttemptStatus, Cause, RunStatus, Stop, TaskStatus
+from runs.states import AttemptStatus, Cause, RunStatus, Stop, TaskStatus
 
 MAX_PLATFORM_RETRIES = 3
 
+_TASK_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _EXPORT_IN_DOUBT = "The export was delivered whole or not at all."
 _PLATFORM_FAULTS = (Stop.WORKER_LOST, Stop.WORKER_STOPPED)
 _STATUS_AFTER_STOP: dict[str, AttemptStatus] = {
@@ -45,8 +48,8 @@ _FIGURES = {
 def claim(attempt_id: int, worker: Process, *, only: Q, now: datetime) -> Attempt | None:
     """The attempt, now this worker's; or None for a message that came twice, late or to the wrong one."""
     queued = Attempt.objects.filter(pk=attempt_id, status=AttemptStatus.QUEUED)
-    attempt = queued.filter(only).select_related("task").first()
-    if attempt is None:
+    attempt = statements.queued_attempt(attempt_id)
+    if attempt is None or (only and not queued.filter(only).exists()):
         return None
     with transaction.atomic():
         run = attempt.task.run = progress.lock_run(attempt.task.run_id)
@@ -59,7 +62,7 @@ def claim(attempt_id: int, worker: Process, *, only: Q, now: datetime) -> Attemp
             status=AttemptStatus.RUNNING, worker=worker.name, started_at=now, lease_expires_at=lease
         ):
             return None
-        Task.objects.filter(pk=attempt.task_id).update(status=TaskStatus.RUNNING)
+        statements.set_status(attempt.task_id, TaskStatus.RUNNING)
         if run.wait:
             stranding.explain(run)
         if run.status == RunStatus.ADMITTED:
@@ -70,11 +73,12 @@ def claim(attempt_id: int, worker: Process, *, only: Q, now: datetime) -> Attemp
                 plane_id=worker.plane_id,
                 train=worker.train,
             )
+    run.environment = statements.environment_of(run)
     return attempt
 
 
 def holds_lease(attempt: Attempt) -> bool:
-    return _leased(attempt).exists()
+    return statements.stop_of_running(attempt) == ""
 
 
 def renew_lease(attempt: Attempt) -> bool:
@@ -88,9 +92,9 @@ def revoke_lease(attempt: Attempt, stop: Stop) -> None:
 
 def confirm_lease(attempt: Attempt, markers: Sequence[str]) -> Lease:
     # A task that retention has removed had finished too.
-    unfinished = Task.objects.filter(pk__in=markers, status__in=UNFINISHED_TASKS)
-    needed = {str(task_id) for task_id in unfinished.values_list("pk", flat=True)}
-    finished_tasks = tuple(marker for marker in markers if marker not in needed)
+    tasks = [marker for marker in markers if _TASK_ID.fullmatch(marker)]  # a stream leaves markers too
+    needed = statements.unfinished_among([UUID(task) for task in tasks])
+    finished_tasks = tuple(task for task in tasks if UUID(task) not in needed)
     return Lease(held=holds_lease(attempt), finished_tasks=finished_tasks)
 
 
@@ -102,14 +106,13 @@ def record(attempt: Attempt, outcome: Outcome, log: Sequence[LogLine] = (), *, n
     """
     run = progress.lock_run(attempt.task.run_id)
     LogLine.objects.bulk_create(log)
-    running = Attempt.objects.filter(pk=attempt.pk, status=AttemptStatus.RUNNING)
-    stop = running.select_for_update(no_key=True).values_list("stop", flat=True).first()
+    stop = statements.stop_of_running(attempt, locks=True)
     if stop is None:
         return
     ending = _ending(outcome, stop, attempt.task)
     # An engine that failed before it was profiled reports no memory, which is not a measurement of zero.
     unmeasured = set() if outcome.peak_memory_bytes else {"peak_memory_bytes", "spill_bytes"}
-    running.update(
+    Attempt.objects.filter(pk=attempt.pk).update(
         **outcome.model_dump(include=_FIGURES - unmeasured), **ending, finished_at=now, lease_expires_at=None
     )
     is_flawed = not all(check.passed for check in record_checks(attempt, outcome))

@@ -1,13 +1,14 @@
 """Queuing attempts. The row is the job; its message only wakes a worker, and is sent again if it is lost."""
 
 from datetime import datetime, timedelta
+from uuid import UUID
 
 from django.db.models import Count, QuerySet
 
 from console import doorbell
 from console.duties import due_at
-from runs import processes, stranding
-from runs.models import Attempt, Task
+from runs import processes, statements, stranding
+from runs.models import Attempt, Run, Task
 from runs.needs import Needs, broker_queues_of, needs_of
 from runs.states import AttemptStatus, Cause, TaskStatus
 
@@ -21,20 +22,26 @@ def queue_first_attempts(pending: QuerySet[Task], *, now: datetime) -> bool:
     """Queue those of these tasks that wait for nothing more, and say whether there were any."""
     in_order = pending.filter(unmet_dependencies=0).order_by("run__number", "position")
     ready = [
-        Attempt(
-            task_id=task_id,
-            number=1,
-            cause=Cause.REPAIR if repaired_run else Cause.FIRST,
-            broker_queue=needs_of(version_id, name).broker_queue,
-        )
-        for task_id, name, version_id, repaired_run in in_order.values_list(
-            "pk", "name", "run__version", "run__parent"
-        )
+        _first_attempt(*each) for each in in_order.values_list("pk", "name", "run__version", "run__parent")
     ]
     if ready:
         Task.objects.filter(pk__in=[attempt.task_id for attempt in ready]).update(status=TaskStatus.QUEUED)
         _queue(ready, now)
     return bool(ready)
+
+
+def queue_children(run: Run, names: list[str], *, now: datetime) -> bool:
+    """The same, for tasks of which one dependency has just succeeded."""
+    ready = statements.release_children(run, names)
+    _queue([_first_attempt(task_id, name, run.version_id, run.parent_id) for task_id, name in ready], now)
+    return bool(ready)
+
+
+def _first_attempt(task_id: UUID, name: str, version_id: UUID, repaired_run: UUID | None) -> Attempt:
+    cause = Cause.REPAIR if repaired_run else Cause.FIRST
+    return Attempt(
+        task_id=task_id, number=1, cause=cause, broker_queue=needs_of(version_id, name).broker_queue
+    )
 
 
 def queue_retry(task: Task, cause: Cause, *, now: datetime) -> None:

@@ -4,31 +4,27 @@ from datetime import datetime
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import F
 from django.utils import timezone
 
-from runs import admission, dispatch
+from runs import admission, dispatch, statements
 from runs.graphs import graph_of
-from runs.models import Attempt, Materialization, PartitionResult, Run, Task
+from runs.models import Attempt, PartitionResult, Run, Task
 from runs.signals import nothing_written, run_finished
 from runs.states import UNFINISHED_TASKS, WAITING, AttemptStatus, CancelClass, RunStatus, Stop, TaskStatus
 
 
 def lock_run(run_id: UUID) -> Run:
-    return Run.objects.select_for_update(no_key=True).get(pk=run_id)
+    return statements.locked_run(run_id)
 
 
 def end_task(run: Run, task: Task, status: TaskStatus, error_class: str = "", *, now: datetime) -> None:
-    Task.objects.filter(pk=task.pk).update(status=status, error_class=error_class)
+    statements.set_status(task.pk, status, error_class)
     graph = graph_of(run.version_id)
-    pending = run.tasks.filter(status=TaskStatus.PENDING)
     if status != TaskStatus.SUCCEEDED:
-        pending.filter(name__in=graph.with_downstream([task.name])).update(status=TaskStatus.UPSTREAM_FAILED)
-    elif names := graph.children[task.name]:
-        children = pending.filter(name__in=names)
-        children.update(unmet_dependencies=F("unmet_dependencies") - 1)
-        if dispatch.queue_first_attempts(children, now=now):
-            return
+        downstream = run.tasks.filter(status=TaskStatus.PENDING, name__in=graph.with_downstream([task.name]))
+        downstream.update(status=TaskStatus.UPSTREAM_FAILED)
+    elif (names := graph.children[task.name]) and dispatch.queue_children(run, list(names), now=now):
+        return
     _finish_if_done(run, now)
 
 
@@ -58,7 +54,7 @@ def _stop_tasks(run: Run, stop: Stop, now: datetime) -> None:
 
 
 def _finish_if_done(run: Run, now: datetime) -> None:
-    if run.tasks.filter(status__in=UNFINISHED_TASKS).exists():
+    if statements.has_unfinished_tasks(run):
         return
     unsuccessful = run.tasks.exclude(status__in=[TaskStatus.SUCCEEDED, TaskStatus.SKIPPED])
     first = unsuccessful.order_by("position").first()
@@ -89,12 +85,7 @@ def record_write(run: Run, task: Task, commit_id: str, *, is_flawed: bool, now: 
     if not commit_id:
         nothing_written.send(Task, task=task)
         return
-    latest = Materialization.objects.filter(environment=run.environment_id, asset=task.name)
-    if not latest.update(run=run, at=now, is_flawed=is_flawed, writes=F("writes") + 1):
-        # Two partitions may both be the table's first write.
-        first = Materialization(environment_id=run.environment_id, asset=task.name, run=run, at=now, writes=0)
-        Materialization.objects.bulk_create([first], ignore_conflicts=True)
-        latest.update(run=run, at=now, is_flawed=is_flawed, writes=F("writes") + 1)
+    statements.count_write(run, task.name, is_flawed=is_flawed, now=now)
 
 
 def _record_partition(run: Run, did_every_task: bool) -> None:

@@ -1,6 +1,7 @@
 """What a statement may read: the guard's verdict, checked against the tables and values that exist."""
 
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 
 from pipelines.plane import partitions
 from pipelines.plane.failures import TaskFailed
@@ -14,6 +15,7 @@ from pipelines.spec.plans import AssetPlan
 from pipelines.spec.suggestions import did_you_mean
 
 
+@lru_cache(maxsize=256)  # a runner meets the same statements run after run
 def guard(sql: str, dialect: str = "duckdb") -> Statement:
     try:
         return inspect(sql, dialect)

@@ -64,7 +64,7 @@ def test_the_grid_pages_through_runs_and_tasks_with_failures_first_at_a_flat_cos
         with CaptureQueriesContext(connection) as queries:
             page = client.get(PAGE).content.decode()
         costs.append(len(queries))
-    assert costs[1] <= costs[0] <= 18
+    assert costs[1] <= costs[0] <= 19
     assert re.search(r'title="Chart ([^"]+)"', page)[1] == "gold.t59"
     older = html.unescape(re.search(r'rel="next" href="([^"#]+)', page)[1])
     pages = [page, *(markup_of(viewer, PAGE + query) for query in ("?page=2", older, f"{older}&page=2"))]

@@ -3,6 +3,7 @@
 import errno
 import threading
 from datetime import timedelta
+from uuid import uuid4
 
 import pytest
 from django.db import OperationalError
@@ -38,6 +39,12 @@ def history():
 def test_an_attempt_is_claimed_once(shop, run):
     attempt = shop.claim()
     assert attempts.claim(attempt.pk, Process(name="other"), only=Q(), now=timezone.now()) is None
+
+
+def test_only_the_markers_of_finished_tasks_may_be_dropped(shop, run):
+    attempt, removed = shop.claim(), str(uuid4())
+    lease = attempts.confirm_lease(attempt, [str(attempt.task_id), removed, "a-stream-7"])
+    assert (lease.held, lease.finished_tasks) == (True, (removed,))
 
 
 def test_a_live_lease_is_left_alone(shop, run):

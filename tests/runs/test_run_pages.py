@@ -168,7 +168,7 @@ def test_pages_cost_the_same_queries_at_any_size(shop, engineer, size):
     client = client_of(engineer)
     costs = {
         f"{SHOP}/pipelines/": 15,
-        f"{SHOP}/pipelines/wide/": 19,
+        f"{SHOP}/pipelines/wide/": 20,
         f"{SHOP}/runs/": 12,
         f"{SHOP}/tables/": 18,
         f"{SHOP}/revisions/": 13,

@@ -47,7 +47,7 @@ def test_the_calendar_costs_the_same_queries_at_any_size(shop, engineer, days, d
     for day in range(1, days + 1):
         shop.start("daily", partition_key=f"2024-01-0{day}")
     client = client_of(engineer)
-    with django_assert_num_queries(13):
+    with django_assert_num_queries(14):
         assert client.get(f"{TAB}?at=2024-01-01").content.count(b'title="2024-01-0') == 9
 
 

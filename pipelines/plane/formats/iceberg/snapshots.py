@@ -18,13 +18,12 @@ from pyiceberg.manifest import (
     ManifestEntry,
     ManifestEntryStatus,
     ManifestFile,
-    read_manifest_list,
-    write_manifest,
-    write_manifest_list,
 )
 from pyiceberg.table.metadata import TableMetadata
 from pyiceberg.table.refs import MAIN_BRANCH, SnapshotRef, SnapshotRefType
 from pyiceberg.table.snapshots import MetadataLogEntry, Operation, Snapshot, SnapshotLogEntry, Summary
+
+from pipelines.plane.formats.iceberg.manifests import ListWriter, ManifestWriter, read_list, read_live_entries
 
 KEPT_SNAPSHOTS = 10
 KEPT_METADATA_FILES = 5
@@ -40,12 +39,12 @@ class NewSnapshot:
 
 @lru_cache(maxsize=256)
 def _manifests(io: FileIO, manifest_list_url: str) -> tuple[ManifestFile, ...]:
-    return tuple(read_manifest_list(io.new_input(manifest_list_url)))
+    return read_list(io, manifest_list_url)
 
 
 @lru_cache(maxsize=256)
 def _live_entries(io: FileIO, manifest: ManifestFile) -> tuple[ManifestEntry, ...]:
-    return tuple(manifest.fetch_manifest_entry(io)) if _has_live_files(manifest) else ()
+    return read_live_entries(io, manifest) if _has_live_files(manifest) else ()
 
 
 def _has_live_files(manifest: ManifestFile) -> bool:
@@ -88,9 +87,7 @@ def add_snapshot(
 
     list_url = f"{metadata.location}/metadata/snap-{snapshot_id}-{uuid.uuid4()}.avro"
     parent_id = parent.snapshot_id if parent else None
-    with write_manifest_list(
-        2, io.new_output(list_url), snapshot_id, parent_id, sequence_number, "null"
-    ) as writer:
+    with ListWriter(io.new_output(list_url), snapshot_id, parent_id, sequence_number, "null") as writer:
         writer.add_manifests([*written, *kept])
 
     snapshot = Snapshot.model_validate(
@@ -163,7 +160,7 @@ def _write_manifests(
     for spec_id in {*additions, *carried}:
         output = io.new_output(f"{metadata.location}/metadata/{uuid.uuid4()}-m0.avro")
         spec = metadata.specs()[spec_id]
-        with write_manifest(2, spec, metadata.schema(), output, snapshot_id, "null") as writer:
+        with ManifestWriter(spec, metadata.schema(), output, snapshot_id, "null") as writer:
             for entry in carried[spec_id]:
                 (writer.delete if entry.data_file.file_path in removed_urls else writer.existing)(entry)
             for file in additions.get(spec_id, ()):
