@@ -4,6 +4,7 @@ import threading
 from queue import Empty
 from typing import Any
 
+from celery.worker import state
 from kombu.transport import memory
 
 _activity = threading.Event()
@@ -30,7 +31,8 @@ class Transport(memory.Transport):
         try:
             self.cycle.get(self._deliver, timeout=timeout)
         except Empty:
-            _activity.wait(timeout)
+            if state.should_stop is None:  # Celery asks once more on its way out
+                _activity.wait(timeout)
             raise TimeoutError from None  # the consumer sees whether it should stop, then asks again
 
 

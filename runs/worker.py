@@ -6,6 +6,7 @@ from collections.abc import Collection
 from queue import LifoQueue
 from typing import ClassVar
 
+from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
@@ -32,7 +33,7 @@ class Worker:
         self._draining = threading.Event()
         self._shutting_down = threading.Event()
         # Last in, first out: a chain of tasks stays on the runner whose caches are warm.
-        self._idle_runners: LifoQueue[Runner] = LifoQueue()
+        self._idle_runners: LifoQueue[Runner | None] = LifoQueue()
         self._presence = Presence(
             Process.Role.WORKER,
             slots=slots,
@@ -43,8 +44,9 @@ class Worker:
         self.process = self._presence.process
 
     def start(self) -> None:
-        for _ in range(self._slots):
-            self._idle_runners.put(Runner())
+        # On a laptop, a further runner takes its memory only once tasks run side by side.
+        for slot in reversed(range(self._slots)):
+            self._idle_runners.put(None if slot and settings.IS_EMBEDDED else Runner())
         Worker.current = self
         self._presence.announce()
         from console.celery import Consumer  # slow to import, so the runners get a head start
@@ -62,6 +64,7 @@ class Worker:
                 return
             attempt = attempts.claim(attempt_id, self.process, only=self._only, now=timezone.now())
             if attempt:
+                runner = runner or Runner()
                 Supervision(attempt, self._shutting_down).run_on(runner)
         finally:
             self._idle_runners.put(runner)
@@ -81,7 +84,8 @@ class Worker:
         runners = [self._idle_runners.get() for _ in range(self._slots)]
         patience.cancel()
         for runner in runners:
-            runner.close()
+            if runner:
+                runner.close()
             self._idle_runners.put(runner)  # so that a thread that was just asking for one is not stranded
         self._consumer.wait()
         self._presence.withdraw()

@@ -15,7 +15,6 @@ from pipelines.plane.formats import open_catalog
 from pipelines.plane.orders import CheckResult, Lake, Lease, Outcome, Receipt, TaskOrder
 from pipelines.plane.redaction import without_values
 from pipelines.plane.router import Engines, Router
-from pipelines.plane.steps.running import run_step
 from pipelines.plane.stopping import StopSignal
 from pipelines.plane.writing import Supervisor, Writer
 from pipelines.spec.plans import AssetPlan
@@ -92,7 +91,11 @@ def _carry_out(bench: Bench, supervisor: Supervisor) -> Receipt:
         from pipelines.plane.loading.running import run_load
 
         return run_load(bench, supervisor)
-    return run_step(bench, supervisor) if asset.code else Writer(bench, supervisor).run()
+    if asset.code:
+        from pipelines.plane.steps.running import run_step
+
+        return run_step(bench, supervisor)
+    return Writer(bench, supervisor).run()
 
 
 def _ending_of(write: Callable[[], Receipt], order: TaskOrder, supervisor: Supervisor) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from pyiceberg.io.pyarrow import PyArrowFileIO
 
-from pipelines.plane.formats.iceberg.table import s3_properties
+from pipelines.plane.formats.iceberg.file_io import s3_properties
 from pipelines.plane.storage import Storage
 
 ABANDONED_AFTER_SECONDS = 2 * 24 * 3600  # twice as long as a task may run

@@ -9,7 +9,6 @@ from functools import cached_property, lru_cache
 from typing import Self
 
 from pyiceberg.io import FileIO
-from pyiceberg.io.pyarrow import PyArrowFileIO
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
 from pyiceberg.partitioning import UNPARTITIONED_PARTITION_SPEC
 from pyiceberg.schema import Schema
@@ -22,10 +21,11 @@ from pyiceberg.table.sorting import UNSORTED_SORT_ORDER
 from pipelines.plane.failures import ChangeRefused, TableDamaged, TaskFailed
 from pipelines.plane.formats.contract import Conflict, Layout, Scan, Slice, StagedFile, Write
 from pipelines.plane.formats.iceberg import layouts, pruning, retirement, snapshots
+from pipelines.plane.formats.iceberg.file_io import file_io_for
 from pipelines.plane.formats.iceberg.orphans import orphan_files
 from pipelines.plane.formats.iceberg.pointers import Pointer, Pointers
 from pipelines.plane.formats.iceberg.statistics import describe_file
-from pipelines.plane.orders import Lake, Receipt, S3Access, TableState
+from pipelines.plane.orders import Lake, Receipt, TableState
 from pipelines.plane.storage import open_storage
 from pipelines.spec.plans import TablePlan
 
@@ -43,7 +43,7 @@ class IcebergCatalog:
     def __init__(self, lake: Lake) -> None:
         self.storage = open_storage(lake)
         self.pointers = Pointers(lake)
-        self.io = PyArrowFileIO(s3_properties(lake.s3) if lake.s3 else {})
+        self.io = file_io_for(lake.s3)
 
     def load(self, name: str) -> "IcebergTable":
         pointer = self.pointers.read(name)
@@ -102,17 +102,6 @@ class IcebergCatalog:
         # Asked at every load: from its cached metadata, a warm process would commit on top of lost files.
         url = pointer.metadata_url
         return url if url and not self.storage.exists(url) else None
-
-
-def s3_properties(access: S3Access) -> dict[str, str]:
-    properties = {
-        "s3.access-key-id": access.access_key_id,
-        "s3.secret-access-key": access.secret_access_key,
-        "s3.session-token": access.session_token,
-        "s3.region": access.region,  # untold, pyiceberg asks Amazon, even about another server's bucket
-        "s3.endpoint": access.endpoint_url,
-    }
-    return {name: value for name, value in properties.items() if value}
 
 
 @lru_cache(maxsize=256)
