@@ -29,37 +29,69 @@ def note_ended_run(run: Run, still_open: list[Incident], now: datetime) -> None:
     has_checks = any(asset.checks for asset in run.plan.assets)
     if run.started_at and (has_failed or has_checks or still_open):
         tasks = list(run.tasks.order_by("position"))
-        first_broken = _note_tasks(run, tasks, has_failed, still_open, now)
-        _note_checks(run, tasks, first_broken, still_open, now)
+        failures = _note_tasks(run, tasks, has_failed, still_open, now)
+        _note_checks(run, tasks, failures, still_open, now)
 
 
 def _note_tasks(
     run: Run, tasks: Sequence[Task], has_failed: bool, still_open: list[Incident], now: datetime
-) -> Task | None:
-    """Returns the task whose error stands for the run's."""
+) -> dict[str, Incident]:
+    """Returns each incident that the run adds to, by the task whose error it gives."""
     done = {task.name for task in tasks if task.status in _DONE}
     declared = assets_by_task(run.pipeline.plan)
     failing = [incident for incident in still_open if incident.kind == Kind.RUN_FAILED]
+    in_lane = [incident for incident in failing if incident.key.partition(" ")[0] == _lane(run)]
+    # A run that timed out between tasks has none that failed.
+    broken = [task for task in tasks if task.status in _BROKEN] or [
+        task for task in tasks if task.name not in done
+    ]
+    groups = _by_incident(run, broken, in_lane) if has_failed else []
     for incident in failing:
         _clear(incident, run, lambda name: name in done or name not in declared)
-    broken = []
-    if has_failed:
-        # A run that timed out between tasks has none that failed.
-        broken = [task for task in tasks if task.status in _BROKEN] or [
-            task for task in tasks if task.name not in done
-        ]
-        same = next((each for each in failing if each.key == _lane(run)), None)
-        finding = _finding(run, _lane(run), f"{_subject(run, 'A')} failed", _describe_failure(run, broken))
-        incident = _record(Kind.RUN_FAILED, same, finding, run, {task.name for task in broken}, still_open)
+    by_task = {}
+    for same, its_tasks in groups:
+        key, title = _lane(run), f"{_subject(run, 'A')} failed"
+        if same:
+            key, title = same.key, same.title
+        elif in_lane:
+            key, title = f"{key} {run.number}", f"{title} at {its_tasks[0].name}"
+        query = f"?task={its_tasks[0].name}" if len(groups) > 1 else ""
+        finding = _finding(run, key, title, _describe_failure(run, its_tasks), query)
+        incident = _record(Kind.RUN_FAILED, same, finding, run, {task.name for task in its_tasks}, still_open)
         incidents.announce(incident, news_at=finding.at, now=now)
+        by_task |= {task.name: incident for task in its_tasks[:1]}
+    others = sorted({name for each in {*in_lane, *by_task.values()} for name in _outstanding(each)})
+    rest = f" Still failing: {some_of(others)}." if others else ""
     for incident in failing:
         if not incident.outstanding:
-            _end(incident, run, f"What had failed succeeded in {_named(run)}.{_left_behind(run)}", now)
-    return broken[0] if broken else None
+            _end(incident, run, f"What had failed succeeded in {_named(run)}.{rest}{_left_behind(run)}", now)
+    return by_task
+
+
+def _by_incident(
+    run: Run, broken: list[Task], in_lane: Sequence[Incident]
+) -> list[tuple[Incident | None, list[Task]]]:
+    """Assets that begin to fail later get an incident of their own, so that one fault hides no other."""
+    if not in_lane:
+        return [(None, broken)]
+    groups: list[tuple[Incident | None, list[Task]]] = []
+    fresh = broken
+    for incident in in_lane:
+        known = _outstanding(incident)
+        if again := [task for task in fresh if task.name in known]:
+            groups.append((incident, again))
+            fresh = [task for task in fresh if task.name not in known]
+    if run.status == RunStatus.TIMED_OUT and not groups:  # which task the runTimeout stops is chance
+        return [(in_lane[0], broken)]
+    return [*groups, (None, fresh)] if fresh else groups
+
+
+def _outstanding(incident: Incident) -> set[str]:
+    return {name for names in incident.outstanding.values() for name in names}
 
 
 def _note_checks(
-    run: Run, tasks: Sequence[Task], first_broken: Task | None, still_open: list[Incident], now: datetime
+    run: Run, tasks: Sequence[Task], failures: dict[str, Incident], still_open: list[Incident], now: datetime
 ) -> None:
     results = CheckResult.objects.filter(attempt__task__run=run).defer("sample_columns", "sample_rows")
     latest: dict[str, dict[str, CheckResult]] = {}
@@ -74,11 +106,11 @@ def _note_checks(
             for each in still_open
             if each.kind == Kind.CHECK_FAILED and each.key.startswith(f"{task.name} ")
         ]
-        stands_for_the_run = task is first_broken and task.error_class == "check_failed"
+        failure = failures.get(task.name) if task.error_class == "check_failed" else None
         prefix, fresh = f"{task.name} {_lane(run)} ", set(failed)
         groups: list[tuple[Incident | None, str, set[str]]] = []
         for incident in of_table:
-            known = {name for names in incident.outstanding.values() for name in names}
+            known = _outstanding(incident)
             _clear(incident, run, lambda name: name not in failed)  # noqa: B023
             if incident.key.startswith(prefix) and (again := fresh & known):
                 groups.append((incident, incident.key, again))
@@ -93,10 +125,7 @@ def _note_checks(
             finding = _finding(run, key, title, detail, f"?task={task.name}")
             incident = _record(Kind.CHECK_FAILED, known_incident, finding, run, names, still_open)
             # The message of the run's failure named these checks, unless it was sent before they failed.
-            is_told = stands_for_the_run and any(
-                (each.kind, each.key) == (Kind.RUN_FAILED, _lane(run)) and each.began_at >= incident.began_at
-                for each in still_open
-            )
+            is_told = failure is not None and failure.began_at >= incident.began_at
             unless_wanted = Kind.RUN_FAILED if is_told else None
             incidents.announce(incident, news_at=finding.at, now=now, unless_wanted=unless_wanted)
 

@@ -52,7 +52,9 @@ def test_failures_in_a_row_are_one_incident_which_ends_when_what_failed_succeeds
     assert message["message"].endswith(f"\nhttps://headrace.example.com/runs/{run.pk}/")
 
     for _ in range(4):
-        fail(shop, assets=["gold.b"])
+        fail(shop, assets=["gold.a"])
+        sweeps.queue_due_retries(timezone.now() + HOUR)
+        finish(shop, BAD)
     succeed(shop, assets=["gold.b"])
     assert (inbox.news(), Incident.objects.get().occurrences) == ([], 5)
 
@@ -68,6 +70,29 @@ def test_failures_in_a_row_are_one_incident_which_ends_when_what_failed_succeeds
 
     forget_old_incidents(timezone.now() + timedelta(days=91))
     assert Incident.objects.get().ending == "It lapsed after 30 quiet days."
+
+
+def test_an_asset_that_begins_to_fail_later_is_told_of_and_recovers_by_itself(shop, inbox):
+    shop.pipeline("orders", asset("gold.a"), asset("gold.b")).apply()
+    inbox.channel()
+    fail(shop, assets=["gold.a"])
+    assert inbox.news() == [FAILED]
+
+    fail(shop)
+    fail(shop)
+    turn()
+    (message,) = inbox.take()
+    assert message["title"] == f"{FAILED} at gold.b"
+    assert message["message"].startswith("gold.b failed in run #2")
+
+    succeed(shop, assets=["gold.a"])
+    turn()
+    (message,) = inbox.take()
+    assert message["title"] == resolved(FAILED)
+    assert "Still failing: gold.b." in message["message"]
+
+    succeed(shop)
+    assert inbox.news() == [resolved(f"{FAILED} at gold.b")]
 
 
 def test_a_backfill_is_an_incident_apart_and_an_older_partition_is_no_recovery(shop, inbox):
