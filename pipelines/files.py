@@ -6,6 +6,7 @@ import posixpath
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from django.db import DatabaseError
 from django.utils import timezone
@@ -88,7 +89,9 @@ def _read(pipeline: Pipeline, version: PipelineVersion, path: str, sha256: str) 
         raise _refusal("file_listing_moved")
     if listed.problem in _REFUSED_PROBLEMS:
         raise _refusal(_REFUSED_PROBLEMS[listed.problem])
-    content = _from_git(pipeline.environment, version.files_commit, f"pipelines/{pipeline.name}/{path}")
+    content = _content(
+        pipeline.environment, version.files_commit, f"pipelines/{pipeline.name}/{path}", sha256
+    )
     if len(content) > MAX_BYTES:
         raise _refusal("file_too_big")
     if hashlib.sha256(content).hexdigest() != sha256:
@@ -104,15 +107,30 @@ def _read(pipeline: Pipeline, version: PipelineVersion, path: str, sha256: str) 
     return FileText(text, sha256, version.files_commit)
 
 
-def _from_git(environment: Environment, commit: str, path: str) -> bytes:
+def _content(environment: Environment, commit: str, path: str, sha256: str) -> bytes:
     with suppress(KeyError, OSError):
         return clones.read_file(environment, commit, path)
     # Another machine may have done the sync, so this one's clone can be behind.
-    if not environment.follows_folder:
-        with suppress(KeyError, OSError, Refusal), clones.locked(environment, seconds=_PATIENCE_SECONDS):
-            clones.fetch(environment)
-            return clones.read_file(environment, commit, path)
+    if environment.follows_folder:
+        return _from_folder(Path(environment.source) / path, sha256)
+    with suppress(KeyError, OSError, Refusal), clones.locked(environment, seconds=_PATIENCE_SECONDS):
+        clones.fetch(environment)
+        return clones.read_file(environment, commit, path)
     raise _refusal("file_source_unavailable")
+
+
+def _from_folder(file: Path, sha256: str) -> bytes:
+    """A folder keeps no history, so its file serves only while it is still the one that was listed."""
+    with suppress(OSError):
+        if file.is_file() and file.stat().st_size <= MAX_BYTES:
+            content = file.read_bytes()
+            if hashlib.sha256(content).hexdigest() == sha256:
+                return content
+    raise FailedPrecondition(
+        "The project follows a folder that was applied from another home, and this server cannot read the "
+        "file there as it was then. Sync the project, mount the folder here at the same path, or follow git.",
+        reason="file_source_unavailable",
+    )
 
 
 def _must_withhold(text: str) -> bool:

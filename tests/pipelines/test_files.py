@@ -90,7 +90,16 @@ def test_a_clone_that_lacks_the_file_or_holds_other_bytes_gives_no_text(shop, ho
     shop.get("p").versions.update(files_commit=old_commit)
     assert reason(shop, "models/n.sql", digest) == "file_source_mismatch"
     shutil.rmtree(home / "clones")
+    (shop.path / "pipelines/p/models/n.sql").unlink()
     assert reason(shop, "models/n.sql", digest) == "file_source_unavailable"
+
+
+def test_a_server_with_another_home_reads_a_followed_folder_until_the_file_changes(shop, home):
+    shutil.rmtree(home / "clones")
+    assert read(shop, "models/n.sql").content == "SELECT 1 AS n\r\n"
+    shop.write("pipelines/p/models/n.sql", "SELECT 2 AS n")
+    with pytest.raises(Refusal, match="follows a folder"):
+        read(shop, "models/n.sql")
 
 
 @pytest.mark.parametrize(
