@@ -1,5 +1,7 @@
 """The ways in which the data plane says no."""
 
+from typing import Self
+
 
 class TaskFailed(Exception):
     """Ends an attempt. The message is shown to people, and never holds a parameter's value."""
@@ -9,6 +11,11 @@ class TaskFailed(Exception):
         self.error_class = error_class
         self.message = message
         self.sql_line = sql_line
+
+    def reworded(self, message: str) -> Self:
+        """For a failure of SQL that is ours, whose lines mean nothing to the user. It keeps its kind."""
+        self.message, self.args, self.sql_line = message, (message,), None
+        return self
 
 
 class LakeUnavailable(TaskFailed):

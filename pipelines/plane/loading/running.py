@@ -126,10 +126,7 @@ class _Load:
         except TaskFailed as failure:
             if failure.error_class in _FAULTS_OF_THE_DATA:
                 audit.discard(self._order.lake, record)
-            # The SQL is ours, so its lines mean nothing to the user.
-            raise TaskFailed(
-                failure.error_class, failure.message.replace(" in the SQL", " in the load")
-            ) from None
+            raise failure.reworded(failure.message.replace(" in the SQL", " in the load")) from None
 
     def _read(self, files: Sequence[AreaFile]) -> tuple[list[Delivery], list[Delivery], Converted]:
         """Every delivery, the new ones, and their records.

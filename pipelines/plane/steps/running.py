@@ -41,9 +41,8 @@ def run_step(bench: Bench, supervisor: Supervisor) -> Receipt:
         try:
             return Writer(replace(bench, own_sql=sql), supervisor).run()
         except TaskFailed as failure:
-            # The SQL is ours, so its lines mean nothing to the user.
             message = log.hide(failure.message.replace(" in the SQL", " in the script"), is_free_text=False)
-            raise TaskFailed(failure.error_class, message) from None
+            raise failure.reworded(message) from None
 
 
 def _run_script(bench: Bench, table: TableVersion, output: Path, log: StepLog, supervisor: Supervisor) -> int:

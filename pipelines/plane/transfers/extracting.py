@@ -62,8 +62,7 @@ def _extract(bench: Bench, supervisor: Supervisor) -> Receipt:
         try:
             return Writer(spooled, supervisor).run()
         except TaskFailed as failure:
-            # The SQL is ours, so its lines mean nothing to the user.
-            raise TaskFailed(failure.error_class, failure.message.replace(" the SQL", " a query")) from None
+            raise failure.reworded(failure.message.replace(" the SQL", " a query")) from None
 
 
 def _read(

@@ -1,3 +1,4 @@
+import errno
 import itertools
 import multiprocessing
 import signal
@@ -7,6 +8,7 @@ import pytest
 
 from pipelines.plane import lakehouse
 from pipelines.plane.attempts import Attempts
+from pipelines.plane.formats.iceberg.table import IcebergTable
 from pipelines.plane.loading import areas, ledger, running
 from pipelines.plane.orders import Lease, S3Access, Site
 from pipelines.plane.stopping import StopSignal
@@ -167,3 +169,22 @@ def test_files_converted_before_their_digests_are_known_still_land_once(shop, tm
         assert load(limit) == "succeeded"
     shop.deliver("orders_bad.csv", "y")
     assert (load("0"), shop.ids(), shop.areas()["unresolved"]) == ("failed", [1, 2, 3], ["orders_bad.csv"])
+
+
+def test_a_load_whose_commit_finds_the_disk_full_says_that_it_needs_no_fence(
+    tmp_path, plane_runner, monkeypatch
+):
+    def fill(table, write, *, forget):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    shop = Landing(tmp_path / "lake", plane_runner)
+    shop.deliver("orders_1.csv", 1)
+    order = shop.load_order()
+    supervisor = Supervisor(lambda markers: Lease(held=True), lambda level, text: None, StopSignal())
+    monkeypatch.setattr(IcebergTable, "write", fill)
+
+    outcome = Attempts(tmp_path).run(order, supervisor)
+
+    assert (outcome.error_class, outcome.is_unwritten, shop.ids()) == ("io_error", True, [])
+    shop.load(run="run-2")
+    assert shop.ids() == [1]
