@@ -15,7 +15,6 @@ from pipelines.lakes import lake_of
 from pipelines.plane.orders import BoundValue, Lease, Outcome, PartitionOrder, TaskOrder
 from pipelines.plane.runner import Runner
 from pipelines.sites import secrets_for, site_of
-from pipelines.spec.partitions import partitions_of
 from pipelines.spec.rules.surroundings import needed_by
 from pipelines.spec.transfer_plans import is_export_task
 from runs import attempts, rescue
@@ -139,17 +138,7 @@ def order_for(attempt: Attempt) -> TaskOrder:
 
 
 def _partition(run: Run) -> PartitionOrder | None:
-    plan = run.plan.partitions
-    if plan is None:
-        return None
-    bounds = partitions_of(plan).bounds(run.partition_key)
-    return PartitionOrder(
-        key=run.partition_key,
-        column=plan.column,
-        timezone=plan.timezone,
-        start=bounds.start.replace(tzinfo=None) if bounds else None,
-        end=bounds.end.replace(tzinfo=None) if bounds else None,
-    )
+    return PartitionOrder.of(run.plan.partitions, run.partition_key)
 
 
 def _reconnect_later(error: Exception) -> None:

@@ -14,7 +14,6 @@ from pipelines.plane.stopping import StopSignal
 from pipelines.plane.volumes import find_volume
 from pipelines.plane.writing import Supervisor
 from pipelines.spec.case_plans import CasePlan, RowsPlan
-from pipelines.spec.partitions import partitions_of
 from pipelines.spec.plans import AssetPlan, PipelinePlan, Surroundings, TablePlan
 
 RUN_ID = "00000000-0000-0000-0000-000000000000"
@@ -98,7 +97,7 @@ class CaseLake:
             ),
             data_files=self._data_files(asset),
             engine_pin="duckdb",
-            partition=self._partition(),
+            partition=PartitionOrder.of(self._pipeline.partitions, self._case.partition_key),
             run_started_at=self._now,
             fixed_time=self._now,
             on_quality_failure=self._pipeline.on_quality_failure,
@@ -128,19 +127,6 @@ class CaseLake:
     def _data_files(self, asset: AssetPlan) -> dict[str, str]:
         files = self._case.data_files if "files/" in asset.sql else {}
         return {path: lakehouse.store_file(self.lake, content) for path, content in files.items()}
-
-    def _partition(self) -> PartitionOrder | None:
-        plan, key = self._pipeline.partitions, self._case.partition_key
-        if plan is None:
-            return None
-        bounds = partitions_of(plan).bounds(key)
-        return PartitionOrder(
-            key=key,
-            column=plan.column,
-            timezone=plan.timezone,
-            start=bounds.start.replace(tzinfo=None) if bounds else None,
-            end=bounds.end.replace(tzinfo=None) if bounds else None,
-        )
 
 
 def _on_iceberg(table: TablePlan) -> TablePlan:

@@ -5,12 +5,14 @@ from typing import Literal, Self
 
 from pydantic import Field
 
+from pipelines.spec.partitions import partitions_of
 from pipelines.spec.plans import (
     AssetPlan,
     CheckPlan,
     Column,
     Frozen,
     ParameterType,
+    PartitionsPlan,
     QualityPolicy,
     Surroundings,
 )
@@ -66,6 +68,20 @@ class PartitionOrder(Frozen):
     timezone: str = "UTC"
     start: datetime | None = None  # on that zone's clock
     end: datetime | None = None
+
+    @classmethod
+    def of(cls, plan: PartitionsPlan | None, key: str) -> Self | None:
+        """None for a pipeline without partitions."""
+        if plan is None:
+            return None
+        bounds = partitions_of(plan).bounds(key)
+        return cls(
+            key=key,
+            column=plan.column,
+            timezone=plan.timezone,
+            start=bounds.start.replace(tzinfo=None) if bounds else None,
+            end=bounds.end.replace(tzinfo=None) if bounds else None,
+        )
 
 
 class Compute(Frozen):

@@ -42,11 +42,6 @@ def preview(lake: Lake, table_name: str, limit: int) -> Result:
     return preview_as(Reader(lake), table_name, limit)
 
 
-def preview_quarantine(lake: Lake, table_name: str, limit: int) -> Result:
-    """The newest rows first."""
-    return preview_as(Reader(lake), table_name, limit, of_quarantine=True)
-
-
 def query_as(reader: Reader, sql: str, limit: int | None) -> Result:
     with explained(reader, sql):
         statement = sources.guard(sql)

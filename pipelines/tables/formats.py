@@ -43,6 +43,5 @@ def why_unwritable(table_name: str, format: str) -> str:
     if format != "hudi":
         return ""
     return (
-        f"{table_name} is a Hudi table. This release has no Hudi writer, because Hudi's Spark bundle "
-        "was not available to test one. Use the format iceberg or ducklake."
+        f"{table_name} is a Hudi table, and Headrace has no Hudi writer. Use the format iceberg or ducklake."
     )

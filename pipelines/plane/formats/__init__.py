@@ -20,7 +20,7 @@ def _open_catalog(lake: Lake, format: str) -> Catalog:
         from pipelines.plane.formats.ducklake.catalog import DuckLakeCatalog
 
         return DuckLakeCatalog(lake)
-    raise TaskFailed("not_supported", f"This release has no writer for {format}.")
+    raise TaskFailed("not_supported", f"There is no writer for the format {format}. Use iceberg or ducklake.")
 
 
 def open_catalog(lake: Lake, format: str = "iceberg") -> Catalog:

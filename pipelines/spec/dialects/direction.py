@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pipelines.spec.dialects.refusals import Invalid, NotPortable
-from pipelines.spec.dialects.values import NULL, UNKNOWN, Value, digits_of, family_of, type_of
+from pipelines.spec.dialects.values import NULL, UNKNOWN, Value, digits_of, duckdb_family, type_of
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ class Direction(ABC):
     def unify(self, values: Sequence[Value], *, compared: bool = False) -> list[Value]:
         """In one type, so that the engine has nothing to convert by rules of its own."""
         kinds = {value.type for value in values} - {NULL}
-        families = set(map(family_of, kinds))
+        families = set(map(duckdb_family, kinds))
         if UNKNOWN in kinds:
             return [replace(value, type=UNKNOWN, literal=None) for value in values]
         if len(kinds) <= 1:

@@ -7,7 +7,7 @@ statement fails, even under TRY_CAST: a NULL or a value would be a guess.
 import re
 from collections.abc import Callable
 
-from pipelines.spec.dialects.values import Value, family_of
+from pipelines.spec.dialects.values import Value, duckdb_family
 
 _NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)"
 _CLOCK = r"([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-](0[0-9]|1[0-4])(:[0-5][0-9])?)?)?"
@@ -32,11 +32,11 @@ _ODD = {
 
 
 def can_read(kind: str) -> bool:
-    return family_of(kind) in _PLAIN
+    return duckdb_family(kind) in _PLAIN
 
 
 def is_plain(text: str, kind: str) -> bool:
-    return re.fullmatch(_PLAIN[family_of(kind)], text, re.ASCII) is not None
+    return re.fullmatch(_PLAIN[duckdb_family(kind)], text, re.ASCII) is not None
 
 
 def guard_reading(

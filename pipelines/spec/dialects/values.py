@@ -40,7 +40,7 @@ class Value:
 
     @property
     def family(self) -> str:
-        return family_of(self.type)
+        return duckdb_family(self.type)
 
     @property
     def whole(self) -> int | None:
@@ -55,7 +55,7 @@ class Value:
         return self.sql
 
 
-def family_of(kind: str) -> str:
+def duckdb_family(kind: str) -> str:
     return "list" if kind.endswith("[]") else _FAMILIES.get(kind.partition("(")[0], "other")
 
 

@@ -5,7 +5,6 @@ from django.utils import timezone
 
 from console.accounts.actors import CLI
 from console.commands import HeadraceCommand
-from console.errors import InvalidArgument
 from console.terminal import interrupt_on_signals
 from pipelines import actions as sources
 from pipelines.management.targets import add_target_arguments, require_applied, target_or_this_folder
@@ -16,6 +15,7 @@ from runs.embedded import require_own_database
 from runs.management.chaining import run_chain
 from runs.management.chains import chain_to
 from runs.management.following import see_through
+from runs.management.parameters import parameter_values as _parameter_values
 
 
 class Command(HeadraceCommand):
@@ -70,15 +70,3 @@ class Command(HeadraceCommand):
             now=timezone.now(),
         )
         see_through(run, json_to=json_to)
-
-
-def _parameter_values(pairs: list[str]) -> dict[str, str]:
-    values: dict[str, str] = {}
-    for pair in pairs:
-        name, equals, value = pair.partition("=")
-        if not equals:
-            raise InvalidArgument("Give each parameter as -p NAME=VALUE.")
-        if name in values:
-            raise InvalidArgument(f"Parameter {name} is given twice. Give it once.")
-        values[name] = value
-    return values

@@ -7,7 +7,7 @@ from pipelines.spec.dialects.conditions import TESTS
 from pipelines.spec.dialects.direction import Call, Direction, Writing, by_name
 from pipelines.spec.dialects.from_duckdb import aggregates, casts, general, numbers, spelling, texts, times
 from pipelines.spec.dialects.refusals import NotPortable
-from pipelines.spec.dialects.values import NULL, NUMBERS, TIMES, UNKNOWN, Value, family_of, type_of
+from pipelines.spec.dialects.values import NULL, NUMBERS, TIMES, UNKNOWN, Value, duckdb_family, type_of
 
 _OPERATORS = frozenset({"+", "-", "*", "/", "//", "%", "||"})
 _AS_DUCKDB = {"[]": "{0}[{1}]", "current_date": "current_date", "grouping": "CAST(0 AS BIGINT)"}
@@ -35,7 +35,7 @@ class FromDuckDB(Direction):
 
     def number(self, literal: str) -> Value:
         kind = type_of(lambda _: literal, ())
-        if kind not in ("INTEGER", "BIGINT") and family_of(kind) not in ("decimal", "double"):
+        if kind not in ("INTEGER", "BIGINT") and duckdb_family(kind) not in ("decimal", "double"):
             raise NotPortable("An integer of more than 64 bits", "Write it as a decimal, with .0 at its end.")
         if kind != "INTEGER":
             return Value(f"CAST('{literal}' AS {kind})", kind, literal)
@@ -62,7 +62,7 @@ class FromDuckDB(Direction):
                 raise NotPortable(f"FILTER on the window function {call.name}", "Filter in a subquery.")
             call, converted = replace(call, condition=""), (first, *converted[1:])
         sql = replace(call, arguments=converted, type=kind).write(writing)
-        if family_of(kind) in (*NUMBERS, *TIMES, "list") or any(each.type == NULL for each in converted):
+        if duckdb_family(kind) in (*NUMBERS, *TIMES, "list") or any(each.type == NULL for each in converted):
             return Value(f"CAST({sql} AS {self.type_name(kind)})" if kind != UNKNOWN else f"({sql})", kind)
         return Value(f"({sql})", kind)
 

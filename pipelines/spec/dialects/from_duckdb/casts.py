@@ -3,11 +3,11 @@
 from pipelines.spec.dialects import text_casts
 from pipelines.spec.dialects.from_duckdb.spelling import text, type_name
 from pipelines.spec.dialects.refusals import Invalid, NotPortable
-from pipelines.spec.dialects.values import NUMBERS, TIMES, Value, digits_of, family_of, read_text_as
+from pipelines.spec.dialects.values import NUMBERS, TIMES, Value, digits_of, duckdb_family, read_text_as
 
 
 def write_cast(value: Value, kind: str, lenient: bool = False) -> str:
-    source, target = value.family, family_of(kind)
+    source, target = value.family, duckdb_family(kind)
 
     def cast(sql: object) -> str:
         return f"{'TRY_CAST' if lenient else 'CAST'}({sql} AS {type_name(kind)})"
@@ -68,6 +68,6 @@ def _read_literal(literal: str, kind: str, lenient: bool) -> str:
     printed = read_text_as(literal, kind)
     if printed is None and not lenient:
         raise Invalid(f"'{literal[:40]}' is not a {kind}.")
-    if printed is not None and family_of(kind) in TIMES and not text_casts.is_plain(printed, kind):
+    if printed is not None and duckdb_family(kind) in TIMES and not text_casts.is_plain(printed, kind):
         raise NotPortable(f"The {kind} '{literal[:40]}'", "Write one of the years 1 to 9999.")
     return "NULL" if printed is None else text(printed)

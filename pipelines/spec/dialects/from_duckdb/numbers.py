@@ -4,21 +4,21 @@ from pipelines.spec.dialects.direction import Call, Rules
 from pipelines.spec.dialects.from_duckdb.casts import write_cast
 from pipelines.spec.dialects.from_duckdb.times import shift
 from pipelines.spec.dialects.refusals import NotPortable
-from pipelines.spec.dialects.values import Value, digits_of, family_of
+from pipelines.spec.dialects.values import Value, digits_of, duckdb_family
 
 # Where a result would pass 38 digits, Spark drops decimal places down to this many.
 _PLACES_KEPT = 6
 
 
 def _arithmetic(call: Call) -> str:
-    kinds = _decimal_operands(call) if family_of(call.type) == "decimal" else [call.type, call.type]
+    kinds = _decimal_operands(call) if duckdb_family(call.type) == "decimal" else [call.type, call.type]
     left, right = (
         each.sql if kind in (each.type, "") else _as(each, kind)
         for each, kind in zip(call.arguments, kinds, strict=True)
     )
     if call.name != "%":
         return f"{left} {call.name} {right}"
-    if family_of(call.type) == "double":
+    if duckdb_family(call.type) == "double":
         return f"CASE WHEN {right} = 0 THEN {left} * double('nan') ELSE {left} % {right} END"
     return f"try_mod({left}, {right})"
 

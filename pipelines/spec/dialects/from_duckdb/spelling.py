@@ -3,7 +3,7 @@
 import re
 
 from pipelines.spec.dialects.refusals import NotPortable
-from pipelines.spec.dialects.values import TIMESTAMPTZ, UNKNOWN, family_of, parts_of
+from pipelines.spec.dialects.values import TIMESTAMPTZ, UNKNOWN, duckdb_family, parts_of
 
 _TYPES = {
     "HUGEINT": "BIGINT",  # what a sum is in DuckDB. On Spark, one past 64 bits is an error
@@ -36,7 +36,7 @@ def variable(written: str, kind: str) -> str:
 
 
 def type_name(kind: str) -> str:
-    match family_of(kind):
+    match duckdb_family(kind):
         case "list":
             return f"ARRAY<{type_name(kind[:-2])}>"
         case "map":

@@ -8,7 +8,7 @@ from pipelines.spec.dialects.conditions import TESTS
 from pipelines.spec.dialects.direction import Call, Direction, Writing, by_name
 from pipelines.spec.dialects.from_spark import casts, general, numbers, texts, times
 from pipelines.spec.dialects.refusals import NotPortable
-from pipelines.spec.dialects.values import Value, family_of, quote_name, quote_text, type_of
+from pipelines.spec.dialects.values import Value, duckdb_family, quote_name, quote_text, type_of
 
 
 class FromSpark(Direction):
@@ -27,7 +27,7 @@ class FromSpark(Direction):
 
     def type_name(self, kind: str) -> str:
         # Spark compares a FLOAT with a decimal as doubles, and DuckDB as floats.
-        if family_of(kind) in ("other", "interval") or kind.startswith("FLOAT"):
+        if duckdb_family(kind) in ("other", "interval") or kind.startswith("FLOAT"):
             raise NotPortable(f"The type {kind}", "Use a type that a table's column can have.")
         return kind
 

@@ -2,13 +2,13 @@
 
 from pipelines.spec.dialects import text_casts
 from pipelines.spec.dialects.refusals import NotPortable
-from pipelines.spec.dialects.values import NUMBERS, TIMES, Value, digits_of, family_of, quote_text
+from pipelines.spec.dialects.values import NUMBERS, TIMES, Value, digits_of, duckdb_family, quote_text
 
 _PRINTED_OTHERWISE = "^(DOUBLE|FLOAT|DECIMAL|TIMESTAMP WITH|BLOB|STRUCT|MAP)|]$"
 
 
 def write_cast(value: Value, kind: str, lenient: bool = False) -> str:
-    source, target = value.family, family_of(kind)
+    source, target = value.family, duckdb_family(kind)
 
     def cast(sql: object) -> str:
         return f"{'TRY_CAST' if lenient else 'CAST'}({sql} AS {kind})"

@@ -20,7 +20,7 @@ from runs.backfills import actions, queries
 from runs.backfills.models import Backfill, BackfillStatus
 from runs.backfills.rpc import backfill_message
 from runs.backfills.selection import FILTERS, Selection
-from runs.management.commands.run import _parameter_values
+from runs.management.parameters import parameter_values
 from runs.models import Process
 
 Options = Mapping[str, Any]
@@ -115,7 +115,7 @@ def _carry_out(verb: str, options: Options, now: datetime) -> Backfill:
         return actions.start_backfill(
             get_pipeline(target_environment(options), options["pipeline"]),
             Selection(options["from"], options["to"], options["key"], options["only"]),
-            parameters=_parameter_values(options["parameter"]),
+            parameters=parameter_values(options["parameter"]),
             max_concurrent=options["max_concurrent"],
             validate_only=options["check"],
             idempotency_key=key,
