@@ -60,7 +60,9 @@ def cancel(request: PageRequest, run_id: UUID) -> HttpResponse:
 
 def _selected_row(timeline: Timeline, name: str) -> Row:
     if not name:
-        return timeline.most_urgent or timeline.rows[0]
+        # A repair skips what was done before, and a skipped task has nothing to show.
+        ran = (row for row in timeline.rows if row.attempts)
+        return timeline.most_urgent or next(ran, timeline.rows[0])
     for row in timeline.rows:
         if row.task.name == name:
             return row

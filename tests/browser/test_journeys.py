@@ -107,8 +107,10 @@ def test_last_nights_failure_is_found_from_the_overview_and_repaired(console, fo
         follow(phone, "nightly #1")
         expect(phone.locator("#failure .blamed")).to_contain_text("'n/a'::int")
         follow(phone, "Repair")
+        expect(phone.locator("#live")).to_contain_text("This runs the SQL as it was then")
         phone.get_by_text("Current, ").click()
         expect(phone.locator("#live form[action*='version=current']")).to_be_visible()
+        expect(phone.locator("#live")).not_to_contain_text("This runs the SQL as it was then")
         press(phone, "Start repair")
         expect_status(phone, "Succeeded")
 

@@ -42,7 +42,7 @@ def statuses(run):
     return {task.name.removeprefix("gold."): task.status for task in run.tasks.all()}
 
 
-def test_a_repair_runs_what_failed_and_its_downstream_and_skips_the_rest_with_a_link(shop):
+def test_a_repair_runs_what_failed_and_its_downstream_and_skips_the_rest_with_a_link(shop, engineer):
     failed = declare(shop).run("line")
     again = repair(shop, failed)
     assert again.status == "failed"
@@ -62,6 +62,8 @@ def test_a_repair_runs_what_failed_and_its_downstream_and_skips_the_rest_with_a_
     assert fixed.tasks.get(name="gold.first").done_by == failed
     assert set(Attempt.objects.filter(task__run=fixed).values_list("cause", flat=True)) == {"repair"}
     assert (shop.rows("FROM gold.first"), shop.rows("FROM gold.last")) == ([(1,)], [(2,)])
+    page = client_of(engineer).get(fixed.get_absolute_url())
+    assert page.context["selected"].task.name == "gold.middle"  # the first that ran, not one that was skipped
 
 
 @pytest.mark.parametrize("version", Version)

@@ -233,8 +233,6 @@ def _files(call: exp.Expr, function: str) -> tuple[Relation, list[str]]:
     first = call.expressions[0] if isinstance(call, exp.Anonymous) else call.this or call.expressions[0]
     paths = [literal.name for literal in first.find_all(exp.Literal)]
     origins = tuple(dict.fromkeys(map(origin_of_path, paths)))
-    why = (
-        f"The columns of {', '.join(origin.name for origin in origins)} are not known until a run reads them."
-    )
+    why = f"The SQL does not say which columns are in {', '.join(origin.name for origin in origins)}."
     names = [function, *(PurePosixPath(path).stem.lower() for path in paths[:1])]
     return Relation((Rest(why, copies=origins),), bases=frozenset(origins)), names

@@ -86,7 +86,7 @@ def test_the_page_shows_each_expression_to_those_who_may_read_sql(sales, enginee
     for expected in ("total = sum(gross)", "gross = price * getvariable('rate')", "land <> '<b>x</b>'"):
         assert expected in text
     assert "It also reads its own earlier values." in text
-    assert "Unknown The columns of files/sales.csv are not known" in text
+    assert "Unknown The SQL does not say which columns are in files/sales.csv" in text
     assert f'href="{SHOP}/pipelines/sums/files/models/totals.sql#L2"' in response.content.decode()
     text = read(viewer, address)
     assert "raw.sales.price" in text
