@@ -34,10 +34,11 @@ lint: install
 generate: install
 	cd console/api && PATH="$(CURDIR)/$(BIN):$$PATH" buf generate
 
+BENCHMARKS := peers latency 'latency --production --runs 20' data_plane loads streams builder console \
+	'console --production' 'schedules --production' backfills faults endurance
+
+# Each one runs, whatever an earlier one missed.
 bench: install
-	$(BIN)/python -m benchmarks.latency
-	$(BIN)/python -m benchmarks.schedules --production
-	$(BIN)/python -m benchmarks.backfills
-	$(BIN)/python -m benchmarks.faults
-	$(BIN)/python -m benchmarks.data_plane
-	$(BIN)/python -m benchmarks.console --production
+	@missed=0; for each in $(BENCHMARKS); do \
+		echo "== $$each"; $(BIN)/python -m benchmarks.$$each || missed=1; \
+	done; exit $$missed

@@ -43,6 +43,10 @@ class CatalogDatabase(ABC):
         """After an error, assume nothing about the catalog."""
         return
 
+    def is_out_of_room(self) -> bool:
+        """Whether an error may be put down to a full disk."""
+        return False
+
     def turn(self) -> AbstractContextManager[None]:
         """Held for a transaction, where one would otherwise be spoiled by any other."""
         return nullcontext()

@@ -3,6 +3,7 @@
 All lakes share one instance, as loading the extensions takes longer than a commit. It runs no user's SQL.
 """
 
+import errno
 import re
 import threading
 import uuid
@@ -188,6 +189,8 @@ def _translated(
     database.forget()
     if attachment:
         attachment.is_reusable = False
+    if not is_committing and database.is_out_of_room():
+        return OSError(errno.ENOSPC, "No space left for the lake's catalog")
     if isinstance(error, duckdb.BinderException | duckdb.NotImplementedException) or "DATA_PATH" in whole:
         return LakeUnavailable(f"DuckLake refused: {text}.")
     return CatalogBusy(text)

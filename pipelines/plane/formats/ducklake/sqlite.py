@@ -5,6 +5,7 @@ Only DuckDB's copy of SQLite may open it: two copies in one process drop each ot
 
 import fcntl
 import os
+import shutil
 import threading
 import time
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ FROZEN_AFTER_SECONDS = 3.0
 _HEARTBEAT_SECONDS = 0.5
 _LONGEST_WAIT_SECONDS = 1.0  # the caller then sees whether it has been stopped, and asks again
 _POLL_SECONDS = 0.002
+_ROOM_TO_OPEN_BYTES = 2**16
 
 
 class SQLiteDatabase(CatalogDatabase):
@@ -39,6 +41,10 @@ class SQLiteDatabase(CatalogDatabase):
             return self._file.stat().st_ino
         except FileNotFoundError:
             return None
+
+    def is_out_of_room(self) -> bool:
+        # SQLite needs room even to read, and reports its lack only as an I/O error.
+        return self._file.exists() and shutil.disk_usage(self._file).free < _ROOM_TO_OPEN_BYTES
 
     def has_table(self, name: str) -> str:
         return f"SELECT name FROM sqlite_master WHERE name = {literal(name)}"
