@@ -139,7 +139,7 @@ def scaffold(
     layers = dict.fromkeys(layer_of(name) for name in (*(asset.table for asset in assets), *volumes))
     catalog = [
         *(NewResource("Layer", name) for name in layers if ("Layer", name) not in declared),
-        *map(_table_of, assets),
+        *(_table_of(asset, format) for asset in assets),
     ]
     spec = {
         "routing": {"format": format},
@@ -183,10 +183,11 @@ def _declared_in(tree: Tree) -> set[tuple[str, str]]:
     return {(each.kind, each.name) for each in find_declarations(tree.files, Report())}
 
 
-def _table_of(asset: NewAsset) -> NewResource:
+def _table_of(asset: NewAsset, format: str) -> NewResource:
     columns = [column.model_dump(exclude_defaults=True) for column in asset.columns]
     described = {"description": asset.description} if asset.description else {}
-    return NewResource("Table", asset.table, {**described, "columns": columns})
+    routed = {"routing": {"format": format}} if format != "iceberg" else {}
+    return NewResource("Table", asset.table, {**described, **routed, "columns": columns})
 
 
 def _texts_of(resources: Iterable[NewResource]) -> dict[str, str]:

@@ -10,6 +10,7 @@ import pytest
 from pipelines.builder import CdcChange, LakeTable, PipelineBuilder, PipelineError
 from pipelines.folders import read_folder
 from pipelines.lakes import lake_of
+from pipelines.plane.formats import format_of
 from pipelines.validation import compile_tree
 from tests.projects import asset
 
@@ -119,3 +120,12 @@ def test_what_cannot_be_written_says_why_and_leaves_the_project_as_it_was(folder
     with pytest.raises(PipelineError, match=says):
         builder.write(folder.path, **{"replace": True, **options})
     assert files_in(folder.path) == before
+
+
+def test_a_ducklake_sink_declares_ducklake_tables_in_a_project_with_layers(shop, tmp_path):
+    shop.table("silver.bonus", bonus="integer").apply()
+    SMALL.sink("big", LakeTable("gold.big", tmp_path / "elsewhere", format="ducklake")).write(shop.path)
+
+    assert shop.apply().run("sales").status == "succeeded"
+    assert format_of(lake_of(shop.environment), "gold.big") == "ducklake"
+    assert shop.rows("SELECT count(*) FROM gold.big") == [(5,)]
