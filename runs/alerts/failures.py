@@ -48,7 +48,7 @@ def _note_tasks(
     groups = _by_incident(run, broken, in_lane) if has_failed else []
     for incident in failing:
         _clear(incident, run, lambda name: name in done or name not in declared)
-    by_task = {}
+    by_task: dict[str, Incident] = {}
     for same, its_tasks in groups:
         key, title = _lane(run), f"{_subject(run, 'A')} failed"
         if same:
