@@ -59,7 +59,11 @@ def main() -> None:
                     )
             console.expect("SELECT count(*) AS n FROM gold.t0", runs * ROWS)
             console.expect(f"SELECT count(*) AS n FROM gold.t2 WHERE round = {runs}", ROWS)
-    grown = [name for name, first in taken[0].items() if taken[-1][name] > first * MOST_GROWTH]
+    # Metadata rises and falls with each compaction, so two readings stand for each end.
+    first, last = (
+        {name: max(each[name] for each in end) for name in taken[0]} for end in (taken[:2], taken[-2:])
+    )
+    grown = [name for name in first if last[name] > first[name] * MOST_GROWTH]
     print(f"Grew more than {MOST_GROWTH} times: {'; '.join(grown) or 'nothing'}.")
     sys.exit(bool(grown))
 

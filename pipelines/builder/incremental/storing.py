@@ -27,8 +27,8 @@ class Stored(Stage):
         self._session = session
         self._table = table
         self._tag = f"hash({listed(types)})"
-        # Equality would take 0.0 for -0.0 and a month for 30 days.
-        self._text = f"row({listed(types)})::VARCHAR"
+        # Equality would take 0.0 for -0.0 and a month for 30 days. The tag tells equal groups apart.
+        self._text = f"row({listed(types)}, {TAG})::VARCHAR"
         self._tick = 0
 
     @property

@@ -29,6 +29,7 @@ INCREMENTAL = {
     "totals": "SELECT customer, sum(amount) AS total, count() AS n, max(id) AS top FROM orders GROUP BY 1",
     "by_tier": "SELECT tier, count(DISTINCT id) AS n, median(amount) AS middle FROM looked_up GROUP BY ALL",
     "busy": f"SELECT lower(tier) AS t, count(*) AS n FROM {JOINED.format('LEFT')} GROUP BY t HAVING n > 2",
+    "keyless": "SELECT count(*) AS n FROM orders GROUP BY customer",
     "sizes": "SELECT n, count(*) AS customers FROM totals GROUP BY n",
     "coded": "SELECT word, (amount > 0) IS TRUE AS paid FROM orders "
     "JOIN (VALUES (1, 'one'), (2, 'two')) words(customer, word) USING (customer)",
@@ -122,3 +123,12 @@ def test_every_view_equals_a_full_recompute_after_each_tick_of_random_changes(se
         name: {reason} for name, (_, reason) in WHOLE.items()
     }
     assert all(followed[name] for name in INCREMENTAL | COMPOSED)
+
+
+def test_groups_that_look_alike_without_their_keys_are_kept_apart():
+    builder = PipelineBuilder("alike").source_cdc("a", initial=[{"k": 1}])
+    with builder.view("sizes", "SELECT count(*) AS n FROM a GROUP BY k").build() as pipeline:
+        pipeline.run()
+        pipeline.feed("a", [CdcChange.update({"k": 1}, {"k": 2})]).run()
+        pipeline.feed("a", [CdcChange.delete({"k": 2})]).run()
+        assert pipeline.table("sizes").to_pylist() == []
