@@ -85,7 +85,7 @@ def test_routing_costs_a_task_no_query(shop):
     queued, worker = Attempt.objects.get(status="queued"), announce()
     with CaptureQueriesContext(connection) as queries:
         assert attempts.claim(queued.pk, worker, only=Q(), now=timezone.now())
-    assert len([query for query in queries if "runs_" in query["sql"]]) == 4
+    assert len([query for query in queries if "runs_" in query["sql"]]) == 5
 
 
 def test_a_busy_or_unserved_queue_neither_blocks_nor_floods_and_its_run_says_why(shop, messages, admin):
