@@ -116,3 +116,22 @@ def test_a_quick_start_table_can_be_declared_later(shop):
     shop.write("SELECT 1 AS ID")
     assert shop.declare({"id": "integer!"}) == ("gold.t: renamed ID to id.", "gold.t: made id required.")
     assert shop.rows() == [(1,)]
+
+
+@in_both_formats
+@pytest.mark.parametrize(
+    ("columns", "first_row"),
+    [
+        ({"n": "integer", "price": "decimal(5,2)"}, (0, Decimal("1.50"))),
+        ({"price": "decimal(5,2)", "n": "integer"}, (Decimal("1.50"), 0)),
+        ({"n": "integer", "price": "decimal(30,2)"}, (0, Decimal("1.50"))),
+        ({"n": "integer", "new": "date", "price": "decimal(5,2)"}, (0, None, Decimal("1.50"))),
+    ],
+)
+def test_a_large_table_of_one_file_reads_in_its_present_shape(shop, columns, first_row):
+    shop.declare({"n": "integer", "price": "decimal(5,2)"})
+    shop.write("SELECT i AS n, 1.5 AS price FROM range(130000) t(i)")
+    shop.declare(columns)
+    shop.write("FROM gold.t WHERE n = 0", name="gold.copy")
+    assert list(shop.columns("gold.copy").items()) == list(columns.items())
+    assert shop.rows("gold.copy") == [first_row]

@@ -206,6 +206,29 @@ def test_the_planner_knows_how_many_rows_a_table_has(shop, tmp_path):
     assert "~789 rows" in plan
 
 
+def test_the_planner_knows_the_values_of_a_large_table_of_one_file(shop):
+    shop.write("SELECT i + 7 AS n FROM range(130000) t(i)")
+    [(known,)] = reading.query(shop.lake, "SELECT stats(n) FROM gold.t LIMIT 1").rows
+    assert "Min: 7, Max: 130006" in known
+
+
+def test_what_the_planner_knows_of_a_file_hides_no_value(shop):
+    shop.write(
+        "SELECT if(i = 125000, 'NaN'::DOUBLE, i) AS d, if(i = 5, NULL, repeat('é', 200) || i) AS filename "
+        "FROM range(130000) t(i)"
+    )
+    answers = {
+        "SELECT count(*) FROM gold.t WHERE d > 1e9": 1,
+        "SELECT count(*) FROM gold.t WHERE d < 1e9": 129999,
+        "SELECT max(d)::VARCHAR FROM gold.t": "nan",
+        "SELECT count(filename) FROM gold.t": 129999,
+        "SELECT max(filename) FROM gold.t": "é" * 200 + "99999",
+        "SELECT min(filename) FROM gold.t": "é" * 200 + "0",
+        "SELECT max(length(filename)) FROM gold.t": 206,
+    }
+    assert {sql: reading.query(shop.lake, sql).rows[0][0] for sql in answers} == answers
+
+
 @pytest.mark.parametrize(
     ("sql", "value", "words"),
     [

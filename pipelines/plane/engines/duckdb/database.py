@@ -15,6 +15,7 @@ from pipelines.plane.storage import Storage
 from pipelines.spec.column_types import parse_type
 
 _DUCKLAKE = "_ducklake"  # no layer can have this name
+_ROWS_IN_A_GROUP = 122_880  # DuckDB's share of a file for one thread
 
 
 def needs_of(scans: Iterable[Scan | None]) -> tuple[bool, DuckLakeSnapshot | None]:
@@ -85,6 +86,13 @@ class Database:
             types |= {file_column: "VARCHAR"} if file_column else {}
             nulls = ", ".join(f"NULL::{kind} AS {identifier(name)}" for name, kind in types.items())
             return f"SELECT {nulls} WHERE false"
+        paths = ", ".join(literal(self._storage.address(url)) for url in scan.file_urls)
+        options = "hive_partitioning = false"
+        options += f", filename = {literal(file_column)}" if file_column else ""
+        # Given a schema, DuckDB plans without opening a file. It then reads a lone file on one thread,
+        # and knows nothing of its values.
+        if len(scan.file_urls) == 1 and scan.rows > _ROWS_IN_A_GROUP and self._is_as_declared(scan, types):
+            return f"SELECT * FROM read_parquet([{paths}], {options})"
         # Columns are found by id, so that files written before a column was added or widened still read.
         # DuckLake goes by name for the files that it is given.
         keys = {
@@ -95,16 +103,22 @@ class Database:
             f"{keys[name]}: {{name: {literal(name)}, type: {literal(kind)}, default_value: NULL}}"
             for name, kind in types.items()
         )
-        paths = ", ".join(literal(self._storage.address(url)) for url in scan.file_urls)
-        filename = f", filename = {literal(file_column)}" if file_column else ""
-        # Given a schema, DuckDB plans without opening a file: untold, it would hash a join's larger side.
+        # Untold how many rows there are, it would hash a join's larger side.
         return (
             f"SELECT * FROM read_parquet([{paths}], schema = MAP {{{schema}}}, "
-            f"explicit_cardinality = {scan.rows}, hive_partitioning = false{filename})"
+            f"explicit_cardinality = {scan.rows}, {options})"
         )
 
     def close(self) -> None:
         self._connection.close()
+
+    def _is_as_declared(self, scan: Scan, types: Mapping[str, str]) -> bool:
+        """Whether its one file has exactly the table's columns, none of them nested."""
+        path = literal(self._storage.address(scan.file_urls[0]))
+        [_root, *stored] = self._connection.execute(
+            f"SELECT name, duckdb_type, field_id FROM parquet_schema({path})"
+        ).fetchall()
+        return stored == [(name, kind, scan.layout.field_ids[name].number) for name, kind in types.items()]
 
     def _attach(self, lake: Lake) -> None:
         catalog = database_of(lake)
