@@ -1,6 +1,7 @@
 """A validated CSV load through a running console, against DuckDB alone copying the file to Parquet."""
 
 import argparse
+import mmap
 import os
 import statistics
 import sys
@@ -36,7 +37,7 @@ def declare(project: Folder, landing: Path) -> None:
     columns = [
         {"name": name, "type": kind, "required": name in ("id", "day")} for name, (kind, _) in COLUMNS.items()
     ]
-    load = {"volume": "bronze.pos.landing", "columns": RULES, "filter": "status <> 'test'"}
+    load = {"volume": "bronze.pos.landing", "columns": RULES, "filter": "status <> 'test'", "maxRejected": 1}
     project.declare("layers/bronze.yaml", "Layer", "bronze", {})
     project.declare("tables/bronze/orders.yaml", "Table", "orders", {"columns": columns})
     project.declare("volumes/bronze/pos/landing.yaml", "Volume", "landing", {"path": str(landing)})
@@ -44,7 +45,16 @@ def declare(project: Folder, landing: Path) -> None:
     project.pipeline("load", orders, routing={"format": "iceberg"})
 
 
-def measure(folder: Path, megabytes: int, rounds: int) -> tuple[float, float, float]:
+def spoil(file: Path, record: str) -> None:
+    """Make the id of the first or the last record no number."""
+    with file.open("r+b") as stream, mmap.mmap(stream.fileno(), 0) as content:
+        line_end = content.find(b"\n") if record == "first" else content.rfind(b"\n", 0, -1)
+        content[line_end + 1] = ord("x")
+
+
+def measure(
+    folder: Path, megabytes: int, rounds: int, spoiled: str | None = None
+) -> tuple[float, float, float]:
     """The median seconds of DuckDB alone and of the load, and the load's peak megabytes."""
     project, incoming = Folder(folder / "loads"), folder / "landing" / "incoming"
     incoming.mkdir(parents=True)
@@ -61,12 +71,14 @@ def measure(folder: Path, megabytes: int, rounds: int) -> tuple[float, float, fl
             began = time.perf_counter()
             bare.execute(f"COPY (FROM read_csv('{file}')) TO '{folder}/bare.parquet'")
             alone = time.perf_counter() - began
+            if spoiled:
+                spoil(file, spoiled)
             an_hour_ago = time.time() - 3600  # a file that has just changed may still be written to
             os.utime(file, (an_hour_ago, an_hour_ago))
             file.rename(incoming / f"orders_{number}.csv")
             pairs.append((alone, console.time_run("load")))
         peak = console.peak_megabytes()
-        console.expect("SELECT count(*) AS n FROM bronze.orders", rows * (rounds + 1))
+        console.expect("SELECT count(*) AS n FROM bronze.orders", (rows - bool(spoiled)) * (rounds + 1))
     alone, ours = map(statistics.median, zip(*pairs[1:], strict=True))
     print(
         f"{megabytes:,} MB: {ours:.2f} s against {alone:.2f} s, {ours / alone:.2f} times, peak {peak:.0f} MB"
@@ -78,11 +90,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, nargs="+", default=[100, 1000])
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--spoil", choices=["first", "last"], help="a record for the load to reject")
     options = parser.parse_args()
     results = {}
     for megabytes in sorted(options.megabytes):
         with tempfile.TemporaryDirectory() as folder:
-            results[megabytes] = measure(Path(folder), megabytes, options.rounds)
+            results[megabytes] = measure(Path(folder), megabytes, options.rounds, options.spoil)
     smallest, largest = min(results), max(results)
     alone, ours, peak = results[largest]
     growth = (ours / largest) / (results[smallest][1] / smallest)

@@ -40,6 +40,11 @@ def replaces_all(order: TaskOrder) -> bool:
     return order.asset.materialization == "snapshot" and not order.partition
 
 
+def keeps_rows_as_given(order: TaskOrder) -> bool:
+    """Whether the files that it stages hold its result and nothing else, unless rows are quarantined."""
+    return (order.asset.materialization == "append" or replaces_all(order)) and not order.asset.order_by
+
+
 class Result:
     """Computed for one version of the table. It serves later ones for as long as `fitting` says so."""
 
@@ -127,6 +132,10 @@ class Result:
 
     def stage(self, table: TableVersion) -> Change:
         assert self._materializer
+        ready = self._bench.intake and self._bench.intake.ready
+        if ready and ready.layout == self.target.layout and not self.quarantine_files:
+            files = ready.stage(self._bench.catalog.storage)
+            return Change(sum(file.rows for file in files), files)
         change = self._materializer.stage(self.replaceable(table), rewrites_all=self.is_retyped)
         if change.removed and self._asset.name not in self._request.tables:
             self._bench.usage.bytes_scanned += change.removed.size_bytes

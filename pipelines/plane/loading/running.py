@@ -14,12 +14,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipelines.plane import sources
-from pipelines.plane.computing import Bench
+from pipelines.plane.computing import Bench, keeps_rows_as_given
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.fitting import VALIDITY
 from pipelines.plane.formats import open_catalog
-from pipelines.plane.formats.contract import TableVersion
-from pipelines.plane.intake import Intake, Overtaken, no_rows
+from pipelines.plane.formats.contract import Layout, TableVersion
+from pipelines.plane.intake import Intake, Overtaken, ReadyFiles, no_rows
 from pipelines.plane.loading import areas, audit, recording
 from pipelines.plane.loading.areas import AreaFile, printable
 from pipelines.plane.loading.gathering import Gatherer
@@ -49,6 +49,7 @@ _FAULTS_OF_THE_DATA = {
     "unknown_column",
 }
 _FILES_LOGGED = 50
+_LARGE_FILE_BYTES = 8_000_000  # smaller ones are joined, or the table would have a small file for each
 _WAIT_FOR_DIGESTS_SECONDS = 0.02
 _EMPTY = "The file is empty. Deliver it again, or with just its header if it has no records."
 
@@ -113,11 +114,12 @@ class _Load:
         if not new:
             audit.publish_alone(lake, self._bench.catalog, self._asset.name, record)
             return _NOTHING_WRITTEN
-        return self._write(converted.sql or no_rows(self._asset, table), record)
+        ready = ReadyFiles(table.layout, converted.files) if table.layout and converted.files else None
+        return self._write(converted.sql or no_rows(self._asset, table), record, ready)
 
-    def _write(self, sql: str, record: LoadRecord) -> Receipt:
+    def _write(self, sql: str, record: LoadRecord, ready: ReadyFiles | None) -> Receipt:
         bookmarks = self._ledger.bookmarks_after(self._order.task_id)
-        intake = Intake(self._ledger.table.bookmarks, bookmarks, record)
+        intake = Intake(self._ledger.table.bookmarks, bookmarks, record, ready)
         try:
             return Writer(replace(self._bench, own_sql=sql, intake=intake), self._supervisor).run()
         except Overtaken:
@@ -178,18 +180,27 @@ class _Load:
         if not files:
             return Converted("", ())
         order, layout = self._order, self._ledger.table.layout
+        wanted = _columns_to_fill(self._asset, self._ledger.table)
         conversion = Conversion(
             self._plan,
-            _columns_to_fill(self._asset, self._ledger.table),
+            wanted,
             self._folder,
             variables=sources.all_variables(order, self._ledger.table),
             secrets=order.secrets,
             memory_limit_mb=order.compute.memory_limit_mb,
             existing_columns=tuple(column.name for column in layout.plan.columns) if layout else (),
+            layout=self._layout_to_write(files, wanted),
         )
         converted = convert(files, conversion, self._supervisor.stop)
         refuse_past_limit(self._plan.max_rejected, files, converted)
         return converted
+
+    def _layout_to_write(self, files: Sequence[LocalFile], wanted: TablePlan | None) -> Layout | None:
+        """The table's, if converting may write the very files that the table takes."""
+        layout = self._ledger.table.layout
+        fits = layout and wanted and layout.plan.columns == wanted.columns
+        are_large = all(file.path.stat().st_size >= _LARGE_FILE_BYTES for file in files)
+        return layout if fits and are_large and keeps_rows_as_given(self._order) else None
 
     def _require_unchanged(self, files: Sequence[AreaFile]) -> None:
         """A sender that had a file open when it was moved writes on into it."""

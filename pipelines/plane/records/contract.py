@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pipelines.plane.failures import TaskFailed
+from pipelines.plane.formats.contract import Layout, StagedFile
 from pipelines.plane.orders import BoundValue
 from pipelines.spec.load_plans import LoadPlan
 from pipelines.spec.plans import TablePlan
@@ -25,6 +26,7 @@ class Conversion:
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     memory_limit_mb: int = 0
     existing_columns: tuple[str, ...] = ()  # with no `table`: those that earlier files made
+    layout: Layout | None = None  # with the columns of `table`: write files for it, where none is rejected
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Converted:
     # Parquet, a row for each rejected record: file_number (from 0), line, column_name, reason, record (JSON).
     rejects: Path | None = None
     notes: tuple[str, ...] = ()  # for the log: what was assumed or left out
+    files: tuple[StagedFile, ...] = ()  # local ones in the conversion's `layout`, if they hold all of `sql`
 
 
 class FileRefused(TaskFailed):

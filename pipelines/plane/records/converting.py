@@ -1,7 +1,8 @@
-"""Files into typed, checked and masked rows, by way of a spool that has every record's verdict."""
+"""Files into typed, checked and masked rows, with a verdict for every record."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from itertools import groupby
 from pathlib import Path
 
 import duckdb
@@ -18,6 +19,7 @@ from pipelines.plane.records.readers.delimited import REORDERED_HEADER
 from pipelines.plane.records.rejections import LOADED, VERDICT, own
 from pipelines.plane.records.unpacking import unpacked
 from pipelines.plane.stopping import StopSignal
+from pipelines.plane.storage.folder import LOCAL
 from pipelines.spec.column_types import parse_type
 
 
@@ -41,7 +43,7 @@ def convert(files: Sequence[LocalFile], conversion: Conversion, stop: StopSignal
             reading.refuse_past_max_columns(len(columns))
             _set(connection, "rl_file_name", reading.file.name, "string")
             try:
-                judged.append(judge(reading, records, columns))
+                judged.append(judge(reading, records, columns, conversion.layout))
             except duckdb.Error as error:
                 stop.check()
                 raise _explain(error, reading, conversion) from None
@@ -53,6 +55,7 @@ def convert(files: Sequence[LocalFile], conversion: Conversion, stop: StopSignal
         tuple(
             f"{file.name}: {note}" for file, each in zip(files, judged, strict=True) for note in each.notes
         ),
+        () if any(each.spool for each in judged) else tuple(file for each in judged for file in each.files),
     )
 
 
@@ -65,14 +68,23 @@ def _set(connection: duckdb.DuckDBPyConnection, name: str, value: str | None, co
 
 
 def _select(judged: Sequence[Judged], columns: Sequence[matching.Wanted], *, is_declared: bool) -> str:
-    if spools := [literal(str(each.spool)) for each in judged if each.spool]:
-        values = (f"{own('value', place)} AS {identifier(each.name)}" for place, each in enumerate(columns))
-        return (
-            f"SELECT {', '.join(values)} "
-            f"FROM read_parquet([{', '.join(spools)}], hive_partitioning = false) WHERE {VERDICT} = {LOADED}"
-        )
+    values = [f"{own('value', place)} AS {identifier(each.name)}" for place, each in enumerate(columns)]
+    written, selects = (each for each in judged if each.spool or each.files), []
+    for is_spooled, alike in groupby(written, lambda each: bool(each.spool)):
+        if is_spooled:
+            spools = _reader(str(each.spool) for each in alike)
+            selects.append(f"SELECT {', '.join(values)} FROM {spools} WHERE {VERDICT} = {LOADED}")
+        else:
+            files = _reader(LOCAL.address(file.url) for each in alike for file in each.files)
+            selects.append(f"SELECT * FROM {files}")
+    if selects:
+        return " UNION ALL ".join(selects)
     nulls = (f"NULL::{type_name(column.kind)} AS {identifier(column.name)}" for column in columns)
     return f"SELECT {', '.join(nulls)} WHERE false" if is_declared else ""
+
+
+def _reader(paths: Iterable[str]) -> str:
+    return f"read_parquet([{', '.join(map(literal, paths))}], hive_partitioning = false)"
 
 
 def _gather_rejects(

@@ -1,19 +1,21 @@
-"""One file through the stages, into its spool.
+"""One file through the stages, into its spool or straight into finished files.
 
 The first try assumes the standard spellings and a well-formed file, and stops at the first value or record
 that is not. So a clean file is read once, and any other pays only for what it needs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
 
 from pipelines.plane.engines.duckdb.spelling import literal
+from pipelines.plane.formats.contract import Layout, StagedFile
 from pipelines.plane.records.checking import check
 from pipelines.plane.records.computing import compute
 from pipelines.plane.records.contract import Counts
+from pipelines.plane.records.finishing import Finished, finish
 from pipelines.plane.records.layers import Layers
 from pipelines.plane.records.matching import Wanted, match
 from pipelines.plane.records.readers.contract import Reading, Records
@@ -30,21 +32,25 @@ class Judged:
     notes: Sequence[str]
     spool: Path | None = None
     rejects: str = ""  # a SELECT of line, column_name, reason and record
+    files: tuple[StagedFile, ...] = ()  # in place of a spool
 
 
-def judge(reading: Reading, records: Records, columns: Sequence[Wanted]) -> Judged:
+def judge(
+    reading: Reading, records: Records, columns: Sequence[Wanted], layout: Layout | None = None
+) -> Judged:
+    """`layout` is as in `Conversion`."""
     if not records.fields and not _has_rows(reading, records):
         return Judged(Counts(0, 0, 0), ["It is empty."])
     matched, notes = match(reading, records, columns) if records.fields else (list(columns), [])
     notes = [*records.notes, *notes]
     if not (shortcut := records.shortcut):
-        judged = _spool(reading, records, matched, notes)
+        judged = _judge(reading, records, matched, notes, layout)
     else:
         try:
-            judged = _spool(reading, records, matched, notes)
+            judged = _judge(reading, records, matched, notes, layout)
         except (duckdb.InvalidInputException, duckdb.NotImplementedException, UnicodeError):
             judged = None
-        judged = judged or _spool(reading, shortcut.reread(), matched, notes)
+        judged = judged or _judge(reading, shortcut.reread(), matched, notes, None)
     assert judged
     return judged
 
@@ -56,16 +62,28 @@ def _has_rows(reading: Reading, records: Records) -> bool:
     )
 
 
-def _spool(reading: Reading, records: Records, columns: Sequence[Wanted], notes: list[str]) -> Judged | None:
+def _judge(
+    reading: Reading, records: Records, columns: Sequence[Wanted], notes: list[str], layout: Layout | None
+) -> Judged | None:
     """None if a shortcut cannot tell the lines of the rejected records."""
     path = reading.new_path()
-    notes = [*notes, *_write(reading, records, columns, path)]
+
+    def write(layers: Layers) -> Finished | None:
+        finished = finish(layers, layout) if layout else None
+        if not finished:
+            _spool(layers, path)
+        return finished
+
+    finished, assumed = _in_the_files_spellings(reading, records, columns, write)
+    notes = [*notes, *assumed]
     spooled = f"read_parquet({literal(str(path))}, hive_partitioning = false)"
     tally = f"SELECT least({VERDICT}, {UNPARSED}), count(*) FROM {spooled} GROUP BY 1"
-    found = dict(reading.connection.execute(tally).fetchall())
+    found = finished.tally if finished else dict(reading.connection.execute(tally).fetchall())
     counts = Counts(*(found.get(verdict, 0) for verdict in (LOADED, FILTERED, UNPARSED)))
-    if BLANK in found:
+    if found.get(BLANK):
         notes.append(f"Left out {found[BLANK]:,} empty row{'s' * (found[BLANK] > 1)}.")
+    if finished:
+        return Judged(counts, notes, files=finished.files)
     if not counts.rejected:
         return Judged(counts, notes, path)
     line = own("line")
@@ -81,7 +99,17 @@ def _spool(reading: Reading, records: Records, columns: Sequence[Wanted], notes:
     return Judged(counts, notes, path, rejects)
 
 
-def _write(reading: Reading, records: Records, columns: Sequence[Wanted], path: Path) -> list[str]:
+def _spool(layers: Layers, path: Path) -> None:
+    rows = max(2048, _VALUES_IN_A_ROW_GROUP // (len(layers.columns) + 1))
+    # It is read once, so packing it would cost more than it saves.
+    options = f"FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0, ROW_GROUP_SIZE {rows}"
+    layers.reading.connection.execute(f"COPY ({layers.select()}) TO {literal(str(path))} ({options})")
+
+
+def _in_the_files_spellings(
+    reading: Reading, records: Records, columns: Sequence[Wanted], write: Callable[[Layers], Finished | None]
+) -> tuple[Finished | None, list[str]]:
+    """What `write` gives, and notes of what was assumed."""
     values = ", ".join(field.value for field in records.fields)
     types = reading.connection.sql(f"SELECT {values} FROM {records.source}").types if values else []
     texts = {
@@ -89,23 +117,18 @@ def _write(reading: Reading, records: Records, columns: Sequence[Wanted], path: 
         for column in sorted(columns, key=lambda column: str(column.kind) != "string")
         if column.field is not None and types[column.field] == "VARCHAR"
     }
-    rows = max(2048, _VALUES_IN_A_ROW_GROUP // (len(columns) + 1))
-    # It is read once, so packing it would cost more than it saves.
-    options = f"FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0, ROW_GROUP_SIZE {rows}"
 
-    def copy(spellings: dict[int, Spelling]) -> None:
+    def copy(spellings: dict[int, Spelling]) -> Finished | None:
         layers = Layers(reading, records, columns)
         check(layers, types, spellings)
         compute(layers)
-        reading.connection.execute(f"COPY ({layers.select()}) TO {literal(str(path))} ({options})")
+        return write(layers)
 
     if not records.suggests_decimal_comma:
         try:
-            copy(dict.fromkeys(texts, given_spelling(reading.load.options)))
-            return []
+            return copy(dict.fromkeys(texts, given_spelling(reading.load.options))), []
         except duckdb.InvalidInputException as error:
             if UNSETTLED not in str(error):
                 raise
     spellings, notes = survey(reading, records, texts)
-    copy(spellings)
-    return notes
+    return copy(spellings), notes

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from pathlib import Path
 
 from pipelines.plane.failures import LakeUnavailable
 from pipelines.plane.orders import S3Access
@@ -40,6 +41,10 @@ class Storage(ABC):
     @abstractmethod
     def write_lazily(self, url: str, content: bytes) -> None:
         """For a file that may be lost, or that `make_durable` will be called on."""
+
+    def copy_in(self, path: Path, url: str) -> None:
+        """Like `write_lazily`, from a file on this machine."""
+        self.write_lazily(url, path.read_bytes())
 
     @abstractmethod
     def make_durable(self, urls: Iterable[str]) -> None:

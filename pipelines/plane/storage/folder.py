@@ -1,6 +1,7 @@
 """A lake in a folder, on this machine or shared between several."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
@@ -51,6 +52,11 @@ class FolderStorage(Storage):
         make_folder(path.parent)
         path.write_bytes(content)
 
+    def copy_in(self, path: Path, url: str) -> None:
+        copy = self._path(url)
+        make_folder(copy.parent)
+        shutil.copyfile(path, copy)
+
     def make_durable(self, urls: Iterable[str]) -> None:
         paths = [self._path(url) for url in urls]
         for path in (*paths, *{path.parent for path in paths}):
@@ -77,6 +83,9 @@ class FolderStorage(Storage):
 
     def _path(self, url: str) -> Path:
         return Path(self.address(url))
+
+
+LOCAL = FolderStorage("file:///")  # for a task's own files, on their way to a lake
 
 
 def make_folder(folder: Path) -> None:
