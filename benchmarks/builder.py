@@ -32,12 +32,15 @@ def order(number: int, customers: int) -> dict[str, Any]:
     }
 
 
-def built(rows: int, customers: int) -> Pipeline:
+def built(rows: int, customers: int, *, takes_changes: bool = True) -> Pipeline:
     orders = (
         f"SELECT range AS id, range * 7919 % {customers} AS customer, range * 31 % 10007 AS cents, "
         f"{list(STATUSES)}[1 + range % 7 % 4] AS status FROM range({rows})"
     )
-    builder = PipelineBuilder("shop").source_cdc("orders", initial=orders)
+    builder = PipelineBuilder("shop")
+    builder = (
+        builder.source_cdc("orders", initial=orders) if takes_changes else builder.source("orders", orders)
+    )
     builder = builder.source(
         "customers", f"SELECT range AS id, 'tier ' || range % 5 AS tier FROM range({customers})"
     )
@@ -98,19 +101,25 @@ def main() -> None:
     if options.changes * rounds > rows:
         parser.error("Each change needs a row of its own: give more --rows.")
     numbers = random.Random(0).sample(range(rows), options.changes * rounds)
-    with built(rows, customers) as pipeline:
+    # A refresh of the first would also build its indexes, which a full recompute has no use for.
+    with built(rows, customers) as pipeline, built(rows, customers, takes_changes=False) as plain:
         pipeline.run()
+        plain.run()
+        # Once a source has been fed, a refresh does not read it again.
+        plain.feed("orders", [order(2 * rows, customers)]).feed("customers", [{"id": -1}]).run()
         pairs = []
         # In turn, so that both meet the same machine. The first round warms both up.
         for each in range(rounds):
             changes = [change_of(number, rows, customers) for number in numbers[each::rounds]]
-            whole = seconds_to_refresh(pipeline)
+            whole = seconds_to_refresh(plain)
             pairs.append((seconds_to_apply(pipeline, changes), whole))
         alone = seconds_of_duckdb_alone(pipeline)
+        indexed = seconds_to_refresh(pipeline)
     incremental, whole = map(statistics.median, zip(*pairs[1:], strict=True))
     print(
-        f"{options.changes:,} changes to {rows:,} rows: {incremental:.3f} s.\n"
-        f"A refresh: {whole:.3f} s, {whole / incremental:.1f} times that. The target is {TARGET_RATIO}.\n"
+        f"{options.changes:,} changes to {rows:,} rows: {incremental:.3f} s; {pairs[0][0]:.3f} s at first.\n"
+        f"A full recompute: {whole:.3f} s, {whole / incremental:.1f} times that (target {TARGET_RATIO}).\n"
+        f"A refresh, with the views' indexes: {indexed:.3f} s, {indexed / incremental:.1f} times.\n"
         f"DuckDB alone, building both views once: {alone:.3f} s, {alone / incremental:.1f} times."
     )
     sys.exit(whole / incremental < TARGET_RATIO)

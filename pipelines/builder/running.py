@@ -116,6 +116,7 @@ class Pipeline:
                     break
                 self._tick(arrivals, rebuilds, report)
                 self._deliver()
+                self._state.prepare_for_changes()
                 rebuilds = False
             self._deliver()
         except PipelineError as error:

@@ -4,13 +4,15 @@ import itertools
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import duckdb
+import numpy
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from pipelines.plane.engines.duckdb import extensions
 from pipelines.plane.engines.duckdb.spelling import identifier
@@ -29,9 +31,13 @@ class Session:
         )
         self._numbers = itertools.count()
         self._passing: list[str] = []
+        self._undoing: list[Callable[[], object]] = []
 
     def run(self, sql: str) -> list[tuple[Any, ...]]:
         return self.connection.execute(sql).fetchall()
+
+    def has_rows(self, select: str) -> bool:
+        return bool(self.run(f"SELECT 1 FROM ({select}) LIMIT 1"))
 
     def describe(self, select: str) -> Types:
         return {name: kind for name, kind, *_ in self.run(f"DESCRIBE FROM ({select})")}
@@ -58,14 +64,33 @@ class Session:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         self._passing.clear()
+        self._undoing.clear()
         self.run("BEGIN")
         try:
             yield
             self.run("".join(f"DROP TABLE {name};" for name in self._passing) + "SELECT 1")
         except BaseException:
+            self._undo()
             self.run("ROLLBACK")
             raise
-        self.run("COMMIT")
+        try:
+            self.run("COMMIT")
+        except duckdb.Error:
+            self._undo()
+            raise
+        self._undoing.clear()
+
+    def on_rollback(self, undo: Callable[[], object]) -> None:
+        """For what a transaction changes outside DuckDB."""
+        self._undoing.append(undo)
+
+    def _undo(self) -> None:
+        while self._undoing:
+            self._undoing.pop()()
+
+    def hashes(self, select: str) -> NDArray[numpy.uint64]:
+        [column] = self.connection.execute(select).fetchnumpy().values()
+        return numpy.asarray(column)
 
     def exact_rows(self, statement: str) -> pa.Table:
         """As Arrow that DuckDB reads back unchanged, whatever the types."""

@@ -13,7 +13,7 @@ from pipelines.builder.errors import PipelineError
 from pipelines.builder.incremental.stages import POSITION, WEIGHT, Tick
 from pipelines.builder.incremental.storing import RowMissing, Stored
 from pipelines.builder.session import Session, Types
-from pipelines.builder.terms import CdcChange
+from pipelines.builder.terms import CdcChange, PipelineMode
 from pipelines.plane.engines.duckdb.casts import Caster, natural_type
 from pipelines.plane.engines.duckdb.readers import prepare_readers
 from pipelines.plane.engines.duckdb.rewriting import as_subquery
@@ -38,6 +38,7 @@ class SourceTable(Stored):
     def __init__(self, session: Session, source: Source, types: Types, inferred: Sequence[pa.Field]) -> None:
         super().__init__(session, f"sources.{identifier(source.name)}", types)
         self.source = source
+        self.expects_changes = source.mode == PipelineMode.IVM
         self._inferred = inferred  # empty if the types are settled
 
     @classmethod
@@ -70,14 +71,13 @@ class SourceTable(Stored):
         self.delta = None
         if any(batch.num_rows for batch in batches):
             with _spooled(self._session, batches) as path:
-                self._apply_changes(
-                    tick, f"SELECT *, row_number() OVER () AS {POSITION} FROM {_reader(path)}"
-                )
+                rows = f"SELECT *, row_number() OVER () AS {POSITION} FROM {_reader(path)}"
+                self._apply_changes(tick, rows, all(batch[WEIGHT].index(-1).as_py() < 0 for batch in batches))
         self.was_reached = bool(self.delta)
 
-    def _apply_changes(self, tick: Tick, rows: str) -> None:
+    def _apply_changes(self, tick: Tick, rows: str, only_adds: bool) -> None:
         try:
-            self.apply(tick, self._fitted(rows, carried=(WEIGHT, POSITION)), POSITION)
+            self.apply(tick, self._fitted(rows, carried=(WEIGHT, POSITION)), POSITION, only_adds=only_adds)
         except RowMissing as missing:
             raise PipelineError(
                 f"source {self.source.name}",

@@ -46,6 +46,7 @@ class State:
         self._graph = _Graph({})
         self._ticks = 0
         self._updated: set[str] = set()
+        self._was_whole = False  # the latest tick, for every view
 
     @property
     def has_started(self) -> bool:
@@ -71,6 +72,15 @@ class State:
         self._ticks += 1
         self._updated.update(updates)
 
+    def prepare_for_changes(self) -> None:
+        """After a tick. Indexing a view that its own SQL had computed whole would be wasted by the next."""
+        if self._definition.mode != PipelineMode.IVM:
+            return
+        for stage in (*self._graph.tables.values(), *self._graph.stages):
+            is_settled = self._was_whole or not stage.whole_because
+            if isinstance(stage, Stored) and is_settled:
+                stage.prepare_for_changes()
+
     def _try(self, updates: Updates, expected: Updates, reason: str, rebuilds: bool) -> None:
         session, graph, number = self.session, self._graph, self._ticks + 1
         with session.transaction():
@@ -83,7 +93,7 @@ class State:
                     stage.advance(tick)
                     if stage in graph.failing:
                         graph.failing[stage].enforce(session)
-        self._graph = graph
+        self._graph, self._was_whole = graph, bool(reason)
 
     def _advance_sources(
         self, tick: Tick, updates: Updates, expected: Updates, rebuilds: bool

@@ -16,6 +16,7 @@ class Grouping:
     tags: Node
     every_group: Node
     some_groups: Node
+    keys: list[Node]  # what a tag is the hash of
 
 
 def is_aggregate(select: Node) -> bool:
@@ -43,6 +44,7 @@ def grouping_of(select: Node, wanted_tags: str) -> Grouping:
         tags={**select, **ungrouped, "having": None, "select_list": [*aliased, tag]},
         every_group=every_group,
         some_groups={**every_group, "where_clause": both},
+        keys=keys,
     )
 
 

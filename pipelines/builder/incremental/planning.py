@@ -2,14 +2,14 @@
 
 import uuid
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 
 import duckdb
 
 from pipelines.builder.incremental import syntax
 from pipelines.builder.incremental.grouping import NeedsWhole, grouping_of, is_aggregate
-from pipelines.builder.incremental.stages import Lookup, Select, Stage, Template, UnionAll
+from pipelines.builder.incremental.stages import Filter, Lookup, Select, Stage, Template, UnionAll
 from pipelines.builder.incremental.storing import Grouped
+from pipelines.builder.incremental.tracing import From, key_columns, links, only_filters
 from pipelines.builder.session import Session, listed
 from pipelines.plane.engines.duckdb.spelling import identifier
 from pipelines.spec.guard import Node, StatementRefused, inspect_statement
@@ -67,20 +67,6 @@ def _new_hole() -> str:
     return f"hole_{uuid.uuid4().hex}"
 
 
-@dataclass
-class _From:
-    """A FROM clause, as it is taken apart. Each list has an entry for each relation that can change."""
-
-    inputs: list[Stage] = field(default_factory=list)
-    tables: list[Node] = field(default_factory=list)
-    # For an optional one: its join and the inputs on the other side, if it is a whole side of that join.
-    optional: dict[int, tuple[Node, range] | None] = field(default_factory=dict)
-
-    @property
-    def holes(self) -> list[str]:
-        return [table["table_name"] for table in self.tables]
-
-
 class _Planner:
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -114,20 +100,23 @@ class _Planner:
         )
 
     def _select(self, node: Node, scope: Scope) -> Stage:
-        parts = _From()
+        parts = From()
         node = {**node, "from_table": self._with_holes(node["from_table"], scope, parts)}
         optional = {index: next(self._lookups(parts, index), None) for index in parts.optional}
+        joined = (parts.inputs, optional, list(links(parts)))
         if not is_aggregate(node):
-            return Select(self._session, self._template(node, parts.holes), parts.inputs, optional)
+            kind = Filter if only_filters(node, parts) else Select
+            return kind(self._session, self._template(node, parts.holes), *joined)
         grouping = grouping_of(node, wanted := _new_hole())
         return Grouped(
             self._session,
             self._template(grouping.every_group, parts.holes),
             self._template(grouping.some_groups, [*parts.holes, wanted]),
-            Select(self._session, self._template(grouping.tags, parts.holes), parts.inputs, optional),
+            Select(self._session, self._template(grouping.tags, parts.holes), *joined),
+            key_columns(grouping.keys, parts),
         )
 
-    def _with_holes(self, table: Node, scope: Scope, parts: _From) -> Node:
+    def _with_holes(self, table: Node, scope: Scope, parts: From) -> Node:
         match table["type"]:
             case "EMPTY" | "EXPRESSION_LIST" | "TABLE_FUNCTION":
                 return table
@@ -146,7 +135,7 @@ class _Planner:
         parts.tables.append(hole)
         return hole
 
-    def _join(self, written: Node, scope: Scope, parts: _From) -> Node:
+    def _join(self, written: Node, scope: Scope, parts: From) -> Node:
         if written["ref_type"] not in ("REGULAR", "CROSS", "NATURAL"):
             raise NeedsWhole(f"it has a join of the kind {written['ref_type']}")
         join, spans = dict(written), {}
@@ -158,9 +147,10 @@ class _Planner:
             other = spans["left" if side == "right" else "right"]
             for index in spans[side]:
                 parts.optional[index] = (join, other) if join[side] is parts.tables[index] else None
+        parts.joins.append((join, spans["left"], spans["right"]))
         return join
 
-    def _lookups(self, parts: _From, index: int) -> Iterator[Lookup]:
+    def _lookups(self, parts: From, index: int) -> Iterator[Lookup]:
         if not (place := parts.optional[index]):
             return
         join, other_side = place

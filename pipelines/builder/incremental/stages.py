@@ -1,7 +1,8 @@
 """The stages that hold no rows of their own."""
 
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 
 from pipelines.builder.session import Session, Types, listed
@@ -55,6 +56,7 @@ class Stage:
         self.inputs = inputs
         self._obstacle = obstacle
         self._is_volatile = is_volatile
+        self.expects_changes: bool = not obstacle and any(each.expects_changes for each in inputs)
         # What the latest tick did.
         self.whole_because = ""
         self.delta: Delta | None = None
@@ -64,6 +66,13 @@ class Stage:
     def before(self) -> str:
         """A SELECT of its rows as they were before this tick."""
         return self.now
+
+    def index_by(self, columns: Sequence[str]) -> None:
+        """A hint that `holding` will be asked for these."""
+
+    def holding(self, columns: Sequence[str], hashes: str) -> AbstractContextManager[str]:
+        """Like `now`, but it may leave out rows whose hash of these columns `hashes` does not select."""
+        return nullcontext(self.now)
 
     def advance(self, tick: Tick) -> None:
         """Its inputs have advanced already."""
@@ -105,6 +114,10 @@ def weighted(types: Types, added: Iterable[str], removed: Iterable[str]) -> str:
     return " UNION ALL ".join(f"SELECT {values}, {sign} AS {WEIGHT} FROM ({rows})" for rows, sign in parts)
 
 
+def hash_of(columns: Sequence[str]) -> str:
+    return f"hash({', '.join(map(identifier, columns))})"
+
+
 class Named(Stage):
     """Another stage, under the name that SQL knows it by."""
 
@@ -116,6 +129,12 @@ class Named(Stage):
     @property
     def before(self) -> str:
         return self.inputs[0].before
+
+    def index_by(self, columns: Sequence[str]) -> None:
+        self.inputs[0].index_by(columns)
+
+    def holding(self, columns: Sequence[str], hashes: str) -> AbstractContextManager[str]:
+        return self.inputs[0].holding(columns, hashes)
 
     @property
     def reason_for_readers(self) -> str:
@@ -155,6 +174,20 @@ class Lookup:
     matches: Template  # the keys of the anchor's rows that meet the optional side
 
 
+@dataclass(frozen=True)
+class KeyColumns:
+    position: int  # of an input
+    names: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Link:
+    """A join at which a changed row meets only those of another input that have its values."""
+
+    changed: KeyColumns
+    met: KeyColumns
+
+
 class Select(Composed):
     """Joins, filters and projections.
 
@@ -169,9 +202,13 @@ class Select(Composed):
         template: Template,
         inputs: Sequence[Stage],
         optional: Mapping[int, Lookup | None],
+        links: Sequence[Link] = (),
     ) -> None:
         super().__init__(session, template, inputs)
         self._optional = optional
+        self._links = [link for link in links if inputs[link.changed.position].expects_changes]
+        for link in self._links:
+            inputs[link.met.position].index_by(link.met.names)
 
     def obstacle(self) -> str:
         if any(self.inputs[index].delta and not lookup for index, lookup in self._optional.items()):
@@ -179,22 +216,45 @@ class Select(Composed):
         return ""
 
     def follow(self, tick: Tick) -> None:
+        with ExitStack() as lent:
+            self._record(tick, *self._differences(tick, lent))
+
+    def _differences(self, tick: Tick, lent: ExitStack) -> tuple[list[str], list[str]]:
         added, removed = [], []
         selects = [each.before for each in self.inputs]
         for index, changed in enumerate(self.inputs):
             if not changed.delta:
                 continue
             others, gained, lost = list(selects), changed.delta.added, changed.delta.removed
-            if lookup := self._optional.get(index):
-                keys = lookup.matches.fill(_with(selects, index, changed.delta.touched))
+            lookup = self._optional.get(index)
+            for link in self._links:
+                met = self.inputs[position := link.met.position]
+                is_needed = link.changed.position == index and (not lookup or position == lookup.anchor)
+                if is_needed and (position < index or not met.delta):  # otherwise it is read as it was
+                    hashes = f"SELECT {hash_of(link.changed.names)} FROM ({changed.delta.touched})"
+                    others[position] = lent.enter_context(met.holding(link.met.names, hashes))
+            if lookup:
+                keys = lookup.matches.fill(_with(others, index, changed.delta.touched))
                 affected, _ = tick.session.keep(
-                    f"FROM ({selects[lookup.anchor]}) WHERE {lookup.key} IN ({keys})"
+                    f"FROM ({others[lookup.anchor]}) WHERE {lookup.key} IN ({keys})"
                 )
                 others[lookup.anchor], gained, lost = f"FROM {affected}", changed.now, changed.before
             added.append(self._template.fill(_with(others, index, gained)))
             removed.append(self._template.fill(_with(others, index, lost)))
             selects[index] = changed.now
-        self._record(tick, added, removed)
+        return added, removed
+
+
+class Filter(Select):
+    """Some rows of one input, whose columns keep their names and values."""
+
+    def index_by(self, columns: Sequence[str]) -> None:
+        self.inputs[0].index_by(columns)
+
+    @contextmanager
+    def holding(self, columns: Sequence[str], hashes: str) -> Iterator[str]:
+        with self.inputs[0].holding(columns, hashes) as rows:
+            yield self._template.fill([rows])
 
 
 def _with(selects: Sequence[str], index: int, select: str) -> list[str]:

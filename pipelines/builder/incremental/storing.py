@@ -1,16 +1,26 @@
-"""The stages that keep their rows in a table, as a multiset.
-
-Each row has a tag, by which a change finds it without reading its other columns, and the tick that added it.
-"""
+"""The stages that keep their rows in a table, as a multiset."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
-from pipelines.builder.incremental.stages import POSITION, TAG, WEIGHT, Delta, Stage, Template, Tick, weighted
+from pipelines.builder.incremental.stages import (
+    POSITION,
+    TAG,
+    WEIGHT,
+    Delta,
+    KeyColumns,
+    Stage,
+    Template,
+    Tick,
+    hash_of,
+    weighted,
+)
+from pipelines.builder.incremental.tables import ADDED_IN, Table
 from pipelines.builder.session import Session, Types, listed
 from pipelines.plane.engines.duckdb.spelling import identifier
 
-_ADDED_IN, _TEXT, _NEEDED = (f"{word}_{uuid.uuid4().hex}" for word in ("added_in", "text", "needed"))
+_TEXT, _NEEDED = (f"{word}_{uuid.uuid4().hex}" for word in ("text", "needed"))
 
 
 class RowMissing(Exception):
@@ -23,9 +33,9 @@ class RowMissing(Exception):
 
 class Stored(Stage):
     def __init__(self, session: Session, table: str, types: Types, inputs: Sequence[Stage] = ()) -> None:
-        super().__init__(f"SELECT {listed(types)} FROM {table}", types, inputs)
+        self._table = Table(session, table, types)
+        super().__init__(f"SELECT {listed(types)} FROM {self._table.whole}", types, inputs)
         self._session = session
-        self._table = table
         self._tag = f"hash({listed(types)})"
         # Equality would take 0.0 for -0.0 and a month for 30 days. The tag tells equal groups apart.
         self._text = f"row({listed(types)}, {TAG})::VARCHAR"
@@ -35,69 +45,79 @@ class Stored(Stage):
     def before(self) -> str:
         if not self.delta:
             return self.now
-        return f"{self.now} WHERE {_ADDED_IN} < {self._tick} UNION ALL {self.delta.removed}"
+        return f"{self.now} WHERE {ADDED_IN} < {self._tick} UNION ALL {self.delta.removed}"
 
     def replace(self, select: str) -> None:
-        self._session.run(
-            f"CREATE OR REPLACE TABLE {self._table} AS "
-            f"SELECT {listed(self.types)}, {self._tag} AS {TAG}, 0 AS {_ADDED_IN} FROM ({select})"
-        )
+        self._table.replace(f"SELECT {listed(self.types)}, {self._tag} AS {TAG} FROM ({select})")
 
-    def apply(self, tick: Tick, changes: str, position: str = f"-{WEIGHT}") -> None:
+    def index_by(self, columns: Sequence[str]) -> None:
+        self._table.keys.add(hash_of(columns))
+
+    @contextmanager
+    def holding(self, columns: Sequence[str], hashes: str) -> Iterator[str]:
+        with self._table.holding(hash_of(columns), hashes) as rows:
+            yield f"SELECT {listed(self.types)} FROM ({rows})"
+
+    def prepare_for_changes(self) -> None:
+        """Between ticks."""
+        if self.expects_changes or self._table.keys != {TAG}:
+            self._table.freeze_if_due()
+
+    def apply(self, tick: Tick, changes: str, position: str = "", *, only_adds: bool = False) -> None:
         """`changes` has rows with a weight of 1 or -1. In the order of `position`, none may go below zero."""
         session, columns = self._session, listed(self.types)
-        table, count = session.keep(
-            f"SELECT {columns}, {self._tag} AS {TAG}, {WEIGHT}, {position} AS {POSITION} FROM ({changes})"
-        )
-        added, removed = f"FROM {table}", f"FROM {table} WHERE false"
-        if session.run(f"SELECT 1 FROM {table} WHERE {WEIGHT} < 0 LIMIT 1"):
-            table, count = session.keep(self._netted(table))
+        own = f"{self._tag} AS {TAG}, {WEIGHT}, {position or 0} AS {POSITION}"
+        tagged = f"SELECT {columns}, {own} FROM ({changes})"
+        if only_adds:
+            table, count = session.keep(tagged)
+            added, removed = f"FROM {table}", f"FROM {table} WHERE false"
+        else:
+            table, count = session.keep(self._netted(f"({tagged})", is_ordered=bool(position)))
             added, removed = (
                 f"FROM (SELECT *, unnest(range({sign}{WEIGHT})) FROM {table})" for sign in ("", "-")
             )
             if count:
                 self._remove(table)
         if count:
-            session.run(f"INSERT INTO {self._table} SELECT {columns}, {TAG}, {tick.number} {added}")
+            self._table.insert(f"SELECT {columns}, {TAG}, {tick.number} {added}")
             self.delta = Delta(f"SELECT {columns} {added}", f"SELECT {columns} {removed}")
             self._tick = tick.number
 
-    def _netted(self, changes: str) -> str:
+    def _netted(self, changes: str, is_ordered: bool) -> str:
         """Each distinct row with its total weight, and how many of it the table must hold to begin with."""
         firsts = ", ".join(f"first({name}) AS {name}" for name in map(identifier, (*self.types, TAG)))
-        running = f"sum({WEIGHT}) OVER (PARTITION BY {_TEXT} ORDER BY {POSITION})"
-        steps = f"SELECT *, {running} AS {_NEEDED} FROM (SELECT *, {self._text} AS {_TEXT} FROM {changes})"
-        totals = f"sum({WEIGHT})::BIGINT AS {WEIGHT}, -min({_NEEDED}) AS {_NEEDED}"
+        steps, lowest = f"SELECT *, {self._text} AS {_TEXT} FROM {changes}", f"sum({WEIGHT})"
+        if is_ordered:
+            running = f"sum({WEIGHT}) OVER (PARTITION BY {_TEXT} ORDER BY {POSITION})"
+            steps, lowest = f"SELECT *, {running} AS {_NEEDED} FROM ({steps})", f"min({_NEEDED})"
+        totals = f"sum({WEIGHT})::BIGINT AS {WEIGHT}, -{lowest} AS {_NEEDED}"
         return (
             f"FROM (SELECT {firsts}, {_TEXT}, {totals} FROM ({steps}) GROUP BY {_TEXT}) "
             f"WHERE {WEIGHT} <> 0 OR {_NEEDED} > 0"
         )
 
     def _remove(self, net: str) -> None:
-        """In one pass over the tags: take every row that has one of these, and put back those to spare."""
-        session = self._session
-        if not session.run(f"SELECT 1 FROM {net} WHERE {_NEEDED} > 0 LIMIT 1"):
+        """Take every row that has one of these tags, and put back those to spare."""
+        session, tags = self._session, f"SELECT {TAG} FROM {net} WHERE {_NEEDED} > 0"
+        if not session.has_rows(tags):
             return
-        tags = f"SELECT DISTINCT {TAG} AS wanted_{TAG} FROM {net} WHERE {_NEEDED} > 0"
-        rows = session.exact_rows(
-            f"DELETE FROM {self._table} USING ({tags}) WHERE {TAG} = wanted_{TAG} "
-            f"RETURNING *, {self._text} AS {_TEXT}"
-        )
-        with session.lending(rows) as taken:
-            held = f"SELECT {_TEXT}, count(*) AS held_{TAG} FROM {taken} GROUP BY ALL"
-            shown = f"struct_pack({listed(self.types)})::VARCHAR"
-            for (row,) in session.run(
-                f"SELECT {shown} FROM {net} LEFT JOIN ({held}) USING ({_TEXT}) "
-                f"WHERE {_NEEDED} > coalesce(held_{TAG}, 0) LIMIT 1"
-            ):
-                raise RowMissing(row)
-            if session.run(f"SELECT -sum({WEIGHT}) FROM {net} WHERE {WEIGHT} < 0") == [(rows.num_rows,)]:
-                return  # none to spare, as is usual
-            session.run(
-                f"INSERT INTO {self._table} SELECT {listed(self.types)}, {TAG}, {_ADDED_IN} "
-                f"FROM {taken} LEFT JOIN (SELECT {_TEXT}, {WEIGHT} FROM {net}) USING ({_TEXT}) "
-                f"QUALIFY row_number() OVER (PARTITION BY {_TEXT}) > coalesce(-{WEIGHT}, 0)"
+        with self._table.removing(tags, f"{self._text} AS {_TEXT}") as taken:
+            [(missing, has_spare)] = session.run(
+                "SELECT hex(min(text) FILTER (needed > held)), bool_or(held > greatest(lost, 0)) FROM ("
+                "SELECT text, sum(needed) AS needed, sum(lost) AS lost, sum(held) AS held FROM ("
+                f"SELECT {_TEXT} AS text, {_NEEDED} AS needed, -{WEIGHT} AS lost, 0 AS held FROM {net} "
+                f"UNION ALL SELECT {_TEXT}, 0, 0, 1 FROM ({taken})) GROUP BY text)"
             )
+            if missing:
+                shown = f"struct_pack({listed(self.types)})::VARCHAR"
+                [(row,)] = session.run(f"SELECT {shown} FROM {net} WHERE hex({_TEXT}) = '{missing}'")
+                raise RowMissing(row)
+            if has_spare:
+                self._table.insert(
+                    f"SELECT {listed(self.types)}, {TAG}, {ADDED_IN} "
+                    f"FROM ({taken}) LEFT JOIN (SELECT {_TEXT}, {WEIGHT} FROM {net}) USING ({_TEXT}) "
+                    f"QUALIFY row_number() OVER (PARTITION BY {_TEXT}) > coalesce(-{WEIGHT}, 0)"
+                )
 
 
 class Copy(Stored):
@@ -113,13 +133,21 @@ class Copy(Stored):
     def follow(self, tick: Tick) -> None:
         delta = self.inputs[0].delta
         assert delta
-        self.apply(tick, weighted(self.types, [delta.added], [delta.removed]))
+        changes = weighted(self.types, [delta.added], [delta.removed])
+        self.apply(tick, changes, only_adds=not tick.session.has_rows(delta.removed))
 
 
 class Grouped(Stored):
     """An aggregate. A row's tag is a hash of its group's keys, and each touched group is computed again."""
 
-    def __init__(self, session: Session, every_group: Template, some_groups: Template, keys: Stage) -> None:
+    def __init__(
+        self,
+        session: Session,
+        every_group: Template,
+        some_groups: Template,
+        keys: Stage,
+        columns: KeyColumns | None = None,
+    ) -> None:
         """`keys` gives the tag of each row that is aggregated. `some_groups` has a last hole, for tags."""
         self._read = [each.now for each in keys.inputs]
         self._every_group, self._some_groups = every_group.fill(self._read), some_groups
@@ -129,6 +157,9 @@ class Grouped(Stored):
         # The keys may be the same after a change that alters the aggregates: a Select never nets its delta.
         super().__init__(session, f"views.{session.new_name()}", types, [keys])
         self._tag = TAG
+        self._columns = columns
+        if columns and self.expects_changes:
+            keys.inputs[columns.position].index_by(columns.names)
         self.replace(f"FROM ({self._every_group}) LIMIT 0")
 
     def rebuild(self, tick: Tick) -> None:
@@ -137,7 +168,11 @@ class Grouped(Stored):
     def follow(self, tick: Tick) -> None:
         delta = self.inputs[0].delta
         assert delta
-        tags, _ = tick.session.keep(f"SELECT DISTINCT {TAG} FROM ({delta.touched})")
-        fresh = self._some_groups.fill([*self._read, f"FROM {tags}"])
-        stale = f"FROM {self._table} SEMI JOIN {tags} USING ({TAG})"
-        self.apply(tick, weighted(self._tagged_types, [fresh], [stale]))
+        tags, read = f"SELECT {TAG} FROM ({delta.touched})", list(self._read)
+        with ExitStack() as lent:
+            if columns := self._columns:
+                keyed = self.inputs[0].inputs[columns.position]
+                read[columns.position] = lent.enter_context(keyed.holding(columns.names, tags))
+            fresh = self._some_groups.fill([*read, tags])
+            stale = f"FROM ({lent.enter_context(self._table.holding(TAG, tags))}) WHERE {TAG} IN ({tags})"
+            self.apply(tick, weighted(self._tagged_types, [fresh], [stale]))
