@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from pipelines.plane.engines.duckdb import extensions
 from pipelines.plane.engines.duckdb.spelling import identifier
 
 Types = dict[str, str]  # DuckDB's name for each column's type
+Hashes = NDArray[numpy.uint64]
 
 
 class Session:
@@ -27,7 +28,7 @@ class Session:
         self.close = weakref.finalize(self, _close, self.connection, self.scratch)
         self.run(
             "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET enable_progress_bar = false;"
-            "CREATE SCHEMA sources"
+            "SET arrow_lossless_conversion = true; CREATE SCHEMA sources"
         )
         self._numbers = itertools.count()
         self._passing: list[str] = []
@@ -61,6 +62,10 @@ class Session:
         yield name
         self.connection.unregister(name)  # after an error the rollback does it
 
+    def streaming(self, table: pa.Table) -> AbstractContextManager[str]:
+        """Like `lending`, for one read. That is quicker, and leaves no filter to Arrow, whose NaN differs."""
+        return self.lending(table.__arrow_c_stream__())
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         self._passing.clear()
@@ -88,19 +93,21 @@ class Session:
         while self._undoing:
             self._undoing.pop()()
 
-    def hashes(self, select: str) -> NDArray[numpy.uint64]:
+    def hashes(self, select: str) -> Hashes:
         [column] = self.connection.execute(select).fetchnumpy().values()
         return numpy.asarray(column)
 
     def exact_rows(self, statement: str) -> pa.Table:
         """As Arrow that DuckDB reads back unchanged, whatever the types."""
-        self.run("SET arrow_lossless_conversion = true")
         return self.connection.execute(statement).to_arrow_table()
 
     def plain_rows(self, select: str) -> pa.Table:
         """As Arrow that any library can read."""
         self.run("SET arrow_lossless_conversion = false")
-        return self.connection.execute(select).to_arrow_table()
+        try:
+            return self.connection.execute(select).to_arrow_table()
+        finally:
+            self.run("SET arrow_lossless_conversion = true")
 
     def outward(self, name: str) -> str:
         """A SELECT of a source or a view. A sum of integers would otherwise leave as a decimal or double."""

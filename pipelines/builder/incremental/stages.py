@@ -1,11 +1,11 @@
 """The stages that hold no rows of their own."""
 
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from pipelines.builder.session import Session, Types, listed
+from pipelines.builder.session import Hashes, Session, Types, listed
 from pipelines.plane.engines.duckdb.spelling import identifier
 
 # These stand beside the user's own names.
@@ -29,6 +29,18 @@ class Delta:
     @property
     def touched(self) -> str:
         return f"({self.added}) UNION ALL ({self.removed})"
+
+
+@dataclass
+class Wanted:
+    """Hashes to look rows up by. They are fetched only if there is an index."""
+
+    session: Session
+    select: str
+
+    @cached_property
+    def hashes(self) -> Hashes:
+        return self.session.hashes(self.select)
 
 
 class Template:
@@ -70,9 +82,9 @@ class Stage:
     def index_by(self, columns: Sequence[str]) -> None:
         """A hint that `holding` will be asked for these."""
 
-    def holding(self, columns: Sequence[str], hashes: str) -> AbstractContextManager[str]:
-        """Like `now`, but it may leave out rows whose hash of these columns `hashes` does not select."""
-        return nullcontext(self.now)
+    def holding(self, columns: Sequence[str], wanted: Wanted) -> str:
+        """Like `now`, but it may leave out rows whose hash of these columns is not wanted."""
+        return self.now
 
     def advance(self, tick: Tick) -> None:
         """Its inputs have advanced already."""
@@ -133,8 +145,8 @@ class Named(Stage):
     def index_by(self, columns: Sequence[str]) -> None:
         self.inputs[0].index_by(columns)
 
-    def holding(self, columns: Sequence[str], hashes: str) -> AbstractContextManager[str]:
-        return self.inputs[0].holding(columns, hashes)
+    def holding(self, columns: Sequence[str], wanted: Wanted) -> str:
+        return self.inputs[0].holding(columns, wanted)
 
     @property
     def reason_for_readers(self) -> str:
@@ -216,10 +228,6 @@ class Select(Composed):
         return ""
 
     def follow(self, tick: Tick) -> None:
-        with ExitStack() as lent:
-            self._record(tick, *self._differences(tick, lent))
-
-    def _differences(self, tick: Tick, lent: ExitStack) -> tuple[list[str], list[str]]:
         added, removed = [], []
         selects = [each.before for each in self.inputs]
         for index, changed in enumerate(self.inputs):
@@ -232,7 +240,7 @@ class Select(Composed):
                 is_needed = link.changed.position == index and (not lookup or position == lookup.anchor)
                 if is_needed and (position < index or not met.delta):  # otherwise it is read as it was
                     hashes = f"SELECT {hash_of(link.changed.names)} FROM ({changed.delta.touched})"
-                    others[position] = lent.enter_context(met.holding(link.met.names, hashes))
+                    others[position] = met.holding(link.met.names, Wanted(tick.session, hashes))
             if lookup:
                 keys = lookup.matches.fill(_with(others, index, changed.delta.touched))
                 affected, _ = tick.session.keep(
@@ -242,7 +250,7 @@ class Select(Composed):
             added.append(self._template.fill(_with(others, index, gained)))
             removed.append(self._template.fill(_with(others, index, lost)))
             selects[index] = changed.now
-        return added, removed
+        self._record(tick, added, removed)
 
 
 class Filter(Select):
@@ -251,10 +259,8 @@ class Filter(Select):
     def index_by(self, columns: Sequence[str]) -> None:
         self.inputs[0].index_by(columns)
 
-    @contextmanager
-    def holding(self, columns: Sequence[str], hashes: str) -> Iterator[str]:
-        with self.inputs[0].holding(columns, hashes) as rows:
-            yield self._template.fill([rows])
+    def holding(self, columns: Sequence[str], wanted: Wanted) -> str:
+        return self._template.fill([self.inputs[0].holding(columns, wanted)])
 
 
 def _with(selects: Sequence[str], index: int, select: str) -> list[str]:

@@ -1,8 +1,7 @@
 """The stages that keep their rows in a table, as a multiset."""
 
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 
 from pipelines.builder.incremental.stages import (
     POSITION,
@@ -13,6 +12,7 @@ from pipelines.builder.incremental.stages import (
     Stage,
     Template,
     Tick,
+    Wanted,
     hash_of,
     weighted,
 )
@@ -53,10 +53,8 @@ class Stored(Stage):
     def index_by(self, columns: Sequence[str]) -> None:
         self._table.keys.add(hash_of(columns))
 
-    @contextmanager
-    def holding(self, columns: Sequence[str], hashes: str) -> Iterator[str]:
-        with self._table.holding(hash_of(columns), hashes) as rows:
-            yield f"SELECT {listed(self.types)} FROM ({rows})"
+    def holding(self, columns: Sequence[str], wanted: Wanted) -> str:
+        return self._table.holding(hash_of(columns), wanted, [*self.types])
 
     def prepare_for_changes(self) -> None:
         """Between ticks."""
@@ -72,7 +70,7 @@ class Stored(Stage):
             table, count = session.keep(tagged)
             added, removed = f"FROM {table}", f"FROM {table} WHERE false"
         else:
-            table, count = session.keep(self._netted(f"({tagged})", is_ordered=bool(position)))
+            table, count = session.keep(self._netted(tagged, is_ordered=bool(position)))
             added, removed = (
                 f"FROM (SELECT *, unnest(range({sign}{WEIGHT})) FROM {table})" for sign in ("", "-")
             )
@@ -86,38 +84,43 @@ class Stored(Stage):
     def _netted(self, changes: str, is_ordered: bool) -> str:
         """Each distinct row with its total weight, and how many of it the table must hold to begin with."""
         firsts = ", ".join(f"first({name}) AS {name}" for name in map(identifier, (*self.types, TAG)))
-        steps, lowest = f"SELECT *, {self._text} AS {_TEXT} FROM {changes}", f"sum({WEIGHT})"
+        needed = f"-sum({WEIGHT})"
         if is_ordered:
-            running = f"sum({WEIGHT}) OVER (PARTITION BY {_TEXT} ORDER BY {POSITION})"
-            steps, lowest = f"SELECT *, {running} AS {_NEEDED} FROM ({steps})", f"min({_NEEDED})"
-        totals = f"sum({WEIGHT})::BIGINT AS {WEIGHT}, -{lowest} AS {_NEEDED}"
+            # From the last change back. An even step removes the row, which must then have been there.
+            steps = f"list_reverse_sort(list({POSITION} * 2 + ({WEIGHT} > 0)::INTEGER))"
+            in_order = f"list_reduce({steps}, lambda n, step: greatest(n + 1 - step % 2 * 2, 0), 0::BIGINT)"
+            needed = f"CASE WHEN abs(sum({WEIGHT})) = count(*) THEN {needed} ELSE {in_order} END"
+        totals = f"sum({WEIGHT})::BIGINT AS {WEIGHT}, ({needed})::BIGINT AS {_NEEDED}"
+        spelled = f"SELECT *, {self._text} AS {_TEXT} FROM ({changes})"
         return (
-            f"FROM (SELECT {firsts}, {_TEXT}, {totals} FROM ({steps}) GROUP BY {_TEXT}) "
+            f"FROM (SELECT {firsts}, {_TEXT}, {totals} FROM ({spelled}) GROUP BY {_TEXT}) "
             f"WHERE {WEIGHT} <> 0 OR {_NEEDED} > 0"
         )
 
     def _remove(self, net: str) -> None:
         """Take every row that has one of these tags, and put back those to spare."""
-        session, tags = self._session, f"SELECT {TAG} FROM {net} WHERE {_NEEDED} > 0"
-        if not session.has_rows(tags):
+        session = self._session
+        tags = f"SELECT {TAG} FROM (SELECT {TAG}, unnest(range({_NEEDED})) FROM {net} WHERE {_NEEDED} > 0)"
+        # A view loses only rows that it was given. A source may be asked for one that it never had.
+        taken = self._table.remove(tags, f"{self._text} AS {_TEXT}", trusts_tags=bool(self.inputs))
+        if not taken:
             return
-        with self._table.removing(tags, f"{self._text} AS {_TEXT}") as taken:
-            [(missing, has_spare)] = session.run(
-                "SELECT hex(min(text) FILTER (needed > held)), bool_or(held > greatest(lost, 0)) FROM ("
-                "SELECT text, sum(needed) AS needed, sum(lost) AS lost, sum(held) AS held FROM ("
-                f"SELECT {_TEXT} AS text, {_NEEDED} AS needed, -{WEIGHT} AS lost, 0 AS held FROM {net} "
-                f"UNION ALL SELECT {_TEXT}, 0, 0, 1 FROM ({taken})) GROUP BY text)"
+        [(missing, has_spare)] = session.run(
+            "SELECT hex(min(text) FILTER (needed > held)), bool_or(held > greatest(lost, 0)) FROM ("
+            "SELECT text, sum(needed) AS needed, sum(lost) AS lost, sum(held) AS held FROM ("
+            f"SELECT {_TEXT} AS text, {_NEEDED} AS needed, -{WEIGHT} AS lost, 0 AS held FROM {net} "
+            f"UNION ALL SELECT {_TEXT}, 0, 0, 1 FROM ({taken})) GROUP BY text)"
+        )
+        if missing:
+            shown = f"struct_pack({listed(self.types)})::VARCHAR"
+            [(row,)] = session.run(f"SELECT {shown} FROM {net} WHERE hex({_TEXT}) = '{missing}'")
+            raise RowMissing(row)
+        if has_spare:
+            self._table.insert(
+                f"SELECT {listed(self.types)}, {TAG}, {ADDED_IN} "
+                f"FROM ({taken}) LEFT JOIN (SELECT {_TEXT}, {WEIGHT} FROM {net}) USING ({_TEXT}) "
+                f"QUALIFY row_number() OVER (PARTITION BY {_TEXT}) > coalesce(-{WEIGHT}, 0)"
             )
-            if missing:
-                shown = f"struct_pack({listed(self.types)})::VARCHAR"
-                [(row,)] = session.run(f"SELECT {shown} FROM {net} WHERE hex({_TEXT}) = '{missing}'")
-                raise RowMissing(row)
-            if has_spare:
-                self._table.insert(
-                    f"SELECT {listed(self.types)}, {TAG}, {ADDED_IN} "
-                    f"FROM ({taken}) LEFT JOIN (SELECT {_TEXT}, {WEIGHT} FROM {net}) USING ({_TEXT}) "
-                    f"QUALIFY row_number() OVER (PARTITION BY {_TEXT}) > coalesce(-{WEIGHT}, 0)"
-                )
 
 
 class Copy(Stored):
@@ -169,10 +172,9 @@ class Grouped(Stored):
         delta = self.inputs[0].delta
         assert delta
         tags, read = f"SELECT {TAG} FROM ({delta.touched})", list(self._read)
-        with ExitStack() as lent:
-            if columns := self._columns:
-                keyed = self.inputs[0].inputs[columns.position]
-                read[columns.position] = lent.enter_context(keyed.holding(columns.names, tags))
-            fresh = self._some_groups.fill([*read, tags])
-            stale = f"FROM ({lent.enter_context(self._table.holding(TAG, tags))}) WHERE {TAG} IN ({tags})"
-            self.apply(tick, weighted(self._tagged_types, [fresh], [stale]))
+        wanted = Wanted(tick.session, tags)
+        if columns := self._columns:
+            read[columns.position] = self.inputs[0].inputs[columns.position].holding(columns.names, wanted)
+        fresh = self._some_groups.fill([*read, tags])
+        stale = f"FROM ({self._table.holding(TAG, wanted, [*self._tagged_types])}) WHERE {TAG} IN ({tags})"
+        self.apply(tick, weighted(self._tagged_types, [fresh], [stale]))

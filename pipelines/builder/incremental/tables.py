@@ -5,15 +5,15 @@ indexed and never change; the positions of those that are gone since; and the re
 """
 
 import uuid
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 
 import duckdb
 import numpy
 import pyarrow as pa
 
-from pipelines.builder.incremental.frozen import FrozenRows
-from pipelines.builder.incremental.stages import TAG
+from pipelines.builder.incremental.frozen import FrozenRows, Positions
+from pipelines.builder.incremental.stages import TAG, Wanted
 from pipelines.builder.session import Session, Types, listed
 from pipelines.plane.engines.duckdb.spelling import identifier
 
@@ -21,11 +21,20 @@ ADDED_IN, _GONE = (f"{word}_{uuid.uuid4().hex}" for word in ("added_in", "gone")
 FREEZE_FROM_ROWS = 100_000  # fewer are scanned as soon as they are looked up
 _SHARE = 8  # with more than one frozen row in so many changed or wanted, the index is no help
 
+# The last is how DuckDB says that a batch has more text than Arrow can address.
+_NO_ROOM = (
+    OSError,
+    MemoryError,
+    duckdb.OutOfMemoryException,
+    duckdb.IOException,
+    duckdb.InvalidInputException,
+)
+
 
 class Table:
     def __init__(self, session: Session, name: str, types: Types) -> None:
         self._session = session
-        self._types = {**types, TAG: "UBIGINT", ADDED_IN: "INTEGER"}
+        self._types = {**types, TAG: "UBIGINT"}
         self._schema, _, self._name = name.replace('"', "").partition(".")
         self._recent = name
         self._old, self._gone, self.whole = (f"{self._schema}.{self._part(each)}" for each in "FGW")
@@ -50,47 +59,53 @@ class Table:
     def insert(self, select: str) -> None:
         self._written += self._session.run(f"INSERT INTO {self._recent} {select}")[0][0]
 
-    @contextmanager
-    def holding(self, key: str, hashes: str) -> Iterator[str]:
-        """A SELECT that has at least the rows whose key is among those that `hashes` selects."""
-        session, frozen = self._session, self._frozen
-        if frozen and key in frozen.keys:
-            positions = frozen.find(key, session.hashes(hashes), frozen.count // _SHARE)
-            if positions is not None:
-                with session.lending(frozen.take(positions)) as name:
-                    yield f"FROM {self._recent} UNION ALL {self._typed(name)}"
-                return
-        yield f"FROM {self.whole}"
+    def holding(self, key: str, wanted: Wanted, columns: Sequence[str]) -> str:
+        """A SELECT of these columns, of at least the rows whose key is wanted."""
+        frozen, select = self._frozen, f"SELECT {', '.join(map(identifier, columns))} FROM"
+        index = frozen.indexes.get(key) if frozen else None
+        if not frozen or not index or index.count_at_most(wanted.hashes) > frozen.count // _SHARE:
+            return f"{select} {self.whole}"
+        thawed = self._thawed(frozen.find(key, wanted.hashes), columns)
+        return f"{select} {self._recent} UNION ALL FROM {thawed}"
 
-    @contextmanager
-    def removing(self, tags: str, extra: str) -> Iterator[str]:
-        """Take out at least the rows with the tags selected. Yields a SELECT of them, and of `extra`."""
-        session, frozen, selects = self._session, self._frozen, []
+    def remove(self, tags: str, extra: str, *, trusts_tags: bool) -> str:
+        """Take out at least the rows with the tags selected. Returns a SELECT of them, and of `extra`.
+
+        With `trusts_tags` it returns nothing if they have exactly those tags, each as often.
+        """
+        session, frozen = self._session, self._frozen
+        if not len(wanted := session.hashes(tags)):
+            return ""
         self._has_lost_rows = True
         recent = session.exact_rows(
             f"DELETE FROM {self._recent} WHERE {TAG} IN ({tags}) RETURNING *, {extra}"
         )
-        with ExitStack() as lent:
-            if recent.num_rows or not frozen:
-                selects.append(f"FROM {lent.enter_context(session.lending(recent))}")
-            if frozen:
-                positions = frozen.find(TAG, session.hashes(tags))
-                assert positions is not None
-                session.on_rollback(lambda: numpy.put(frozen.is_gone, positions, False))
-                frozen.is_gone[positions] = True
-                name = lent.enter_context(
-                    session.lending(frozen.take(positions).append_column(_GONE, [positions]))
-                )
-                session.run(f"INSERT INTO {self._gone} SELECT {_GONE} FROM {name}")
-                self._written += len(positions)
-                selects.append(f"SELECT *, {extra} FROM ({self._typed(name)})")
-            yield " UNION ALL ".join(selects)
+        found = recent[TAG].to_numpy()
+        if frozen:
+            positions = frozen.find(TAG, wanted)
+            session.on_rollback(lambda: numpy.put(frozen.is_gone, positions, False))
+            frozen.is_gone[positions] = True
+            with session.streaming(pa.table({_GONE: positions})) as gone:
+                session.run(f"INSERT INTO {self._gone} FROM {gone}")
+            self._written += len(positions)
+            found = numpy.append(found, frozen.take(positions, [TAG])[TAG].to_numpy())
+        if trusts_tags and numpy.array_equal(numpy.sort(found), numpy.sort(wanted)):
+            return ""
+        selects = []
+        if frozen:
+            selects.append(
+                f"SELECT *, 0 AS {ADDED_IN}, {extra} FROM {self._thawed(positions, [*self._types])}"
+            )
+        if recent.num_rows or not frozen:
+            with session.streaming(recent) as name:
+                selects.append(f"FROM {session.keep(f'FROM {name}')[0]}")
+        return " UNION ALL ".join(selects)
 
     def freeze_if_due(self) -> None:
         """Between ticks. It changes no row, so if there is no room for it the table goes on being scanned."""
         enough = max(FREEZE_FROM_ROWS, self._frozen.count // _SHARE if self._frozen else 0)
         if self._written >= enough and self._can_freeze():
-            with suppress(OSError, MemoryError, pa.ArrowException, duckdb.Error):
+            with suppress(*_NO_ROOM):
                 self._freeze()
             self._written = 0
 
@@ -106,22 +121,27 @@ class Table:
         if self._frozen or self._has_lost_rows:
             with session.transaction():
                 self.replace(f"SELECT * EXCLUDE ({ADDED_IN}) FROM {self.whole}")
-        frozen = FrozenRows(session, self._recent, self.keys)
+        if not session.has_rows(f"FROM {self._recent}"):
+            return
+        frozen = FrozenRows(session, self._recent, listed(self._types), self.keys)
         with session.transaction():
             session.run(
                 f"ALTER TABLE {self._recent} RENAME TO {self._part('F')};"
                 f"CREATE TABLE {self._recent} AS FROM {self._old} LIMIT 0;"
                 f"CREATE TABLE {self._gone} ({_GONE} BIGINT);"
-                f"CREATE OR REPLACE VIEW {self.whole} AS SELECT {listed(self._types)} FROM {self._old} "
+                f"CREATE OR REPLACE VIEW {self.whole} AS FROM {self._old} "
                 f"ANTI JOIN {self._gone} ON {self._old}.rowid = {_GONE} UNION ALL FROM {self._recent}"
             )
             session.on_rollback(lambda: setattr(self, "_frozen", None))
             self._frozen = frozen
 
-    def _typed(self, lent: str) -> str:
-        """An ENUM comes back from Arrow as text."""
-        values = (f"{identifier(name)}::{kind} AS {identifier(name)}" for name, kind in self._types.items())
-        return f"SELECT {', '.join(values)} FROM {lent}"
+    def _thawed(self, positions: Positions, columns: Sequence[str]) -> str:
+        """The name of a table of these frozen rows."""
+        assert self._frozen
+        # An ENUM comes back from Arrow as text.
+        values = (f"{identifier(name)}::{self._types[name]} AS {identifier(name)}" for name in columns)
+        with self._session.streaming(self._frozen.take(positions, columns)) as name:
+            return self._session.keep(f"SELECT {', '.join(values)} FROM {name}")[0]
 
     def _part(self, role: str) -> str:
         return identifier(f"{role} {self._name}")  # no source's name has a space
