@@ -1,10 +1,13 @@
 """Changes applied to a builder's incremental views, against computing those views whole."""
 
 import argparse
+import multiprocessing
 import random
 import statistics
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from typing import Any
 
 import duckdb
@@ -72,6 +75,19 @@ def seconds_to_refresh(pipeline: Pipeline) -> float:
     return time.perf_counter() - began
 
 
+@cache
+def without_indexes(rows: int, customers: int) -> Pipeline:
+    pipeline = built(rows, customers, takes_changes=False)
+    # Once a source has been fed, a refresh does not read it again.
+    pipeline.feed("orders", [order(rows, customers)]).feed("customers", [{"id": -1}]).run()
+    return pipeline
+
+
+def seconds_to_recompute(rows: int, customers: int) -> float:
+    """The two views and no more. A refresh of the other pipeline also builds its indexes."""
+    return seconds_to_refresh(without_indexes(rows, customers))
+
+
 def seconds_of_duckdb_alone(pipeline: Pipeline) -> float:
     """Also holds each view's rows against DuckDB's."""
     with duckdb.connect() as bare:
@@ -95,23 +111,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=5_000_000)
     parser.add_argument("--changes", type=int, default=1000)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=15)
     options = parser.parse_args()
     rows, rounds, customers = options.rows, options.rounds + 1, max(options.rows // ORDERS_OF_A_CUSTOMER, 1)
     if options.changes * rounds > rows:
         parser.error("Each change needs a row of its own: give more --rows.")
     numbers = random.Random(0).sample(range(rows), options.changes * rounds)
-    # A refresh of the first would also build its indexes, which a full recompute has no use for.
-    with built(rows, customers) as pipeline, built(rows, customers, takes_changes=False) as plain:
+    # In a process of its own, or the next tick would pay for giving a recompute's memory back.
+    apart = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    with apart, built(rows, customers) as pipeline:
         pipeline.run()
-        plain.run()
-        # Once a source has been fed, a refresh does not read it again.
-        plain.feed("orders", [order(2 * rows, customers)]).feed("customers", [{"id": -1}]).run()
         pairs = []
         # In turn, so that both meet the same machine. The first round warms both up.
         for each in range(rounds):
             changes = [change_of(number, rows, customers) for number in numbers[each::rounds]]
-            whole = seconds_to_refresh(plain)
+            whole = apart.submit(seconds_to_recompute, rows, customers).result()
             pairs.append((seconds_to_apply(pipeline, changes), whole))
         alone = seconds_of_duckdb_alone(pipeline)
         indexed = seconds_to_refresh(pipeline)
