@@ -18,7 +18,7 @@ from pipelines.builder.session import Session, Types, listed
 from pipelines.plane.engines.duckdb.spelling import identifier
 
 ADDED_IN, _GONE = (f"{word}_{uuid.uuid4().hex}" for word in ("added_in", "gone"))
-FREEZE_FROM_ROWS = 100_000  # fewer are scanned as soon as they are looked up
+FREEZE_FROM_ROWS = 100_000  # to scan fewer takes no longer than to look them up
 _SHARE = 8  # with more than one frozen row in so many changed or wanted, the index is no help
 
 # The last is how DuckDB says that a batch has more text than Arrow can address.

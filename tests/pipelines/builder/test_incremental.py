@@ -8,6 +8,7 @@ import duckdb
 import pytest
 
 from pipelines.builder import CdcChange, PipelineBuilder
+from pipelines.builder.incremental import tables
 
 SEEDS = range(int(os.environ.get("TEST_BUILDER_SEEDS", "1")))
 TICKS = 8
@@ -33,6 +34,11 @@ INCREMENTAL = {
     "sizes": "SELECT n, count(*) AS customers FROM totals GROUP BY n",
     "coded": "SELECT word, (amount > 0) IS TRUE AS paid FROM orders "
     "JOIN (VALUES (1, 'one'), (2, 'two')) words(customer, word) USING (customer)",
+    "placed": f"SELECT o.customer, count(tier) AS n FROM {JOINED.format('LEFT')} GROUP BY o.customer",
+    "by_text": "SELECT o.id, word FROM orders o "
+    "JOIN (SELECT id::VARCHAR AS word, id::DOUBLE AS near FROM customers) c ON o.customer = c.near",
+    "chained": f"SELECT o.id, name FROM {JOINED.format('')} AND c.region = o.id "
+    "LEFT JOIN regions r ON r.region = c.region AND r.region = o.customer",
     "tiers": "SELECT DISTINCT tier FROM enriched",
     "ids": "SELECT id FROM orders UNION SELECT id FROM customers",
     "nested": "WITH t AS (SELECT customer, min(amount) AS low FROM orders GROUP BY 1) "
@@ -97,8 +103,14 @@ def whole():
         yield connection
 
 
+@pytest.mark.parametrize("is_indexed", [False, True])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_every_view_equals_a_full_recompute_after_each_tick_of_random_changes(seed, whole):
+def test_every_view_equals_a_full_recompute_after_each_tick_of_random_changes(
+    seed, is_indexed, whole, monkeypatch
+):
+    if is_indexed:  # as a large table is
+        monkeypatch.setattr(tables, "FREEZE_FROM_ROWS", 1)
+        monkeypatch.setattr(tables, "_SHARE", 1)
     generator, rows = random.Random(seed), {name: [] for name in VALUES}
     followed, reasons = Counter(), {name: set() for name in VIEWS | COMPOSED}
     with built(generator) as pipeline:
