@@ -89,7 +89,7 @@ class Pipeline:
     def close(self) -> None:
         """Free the state now, and stop reading the iterators."""
         self._inbox.stop(for_good=True)
-        self._state.session.close()
+        self._state.close()
 
     def __enter__(self) -> Self:
         return self

@@ -17,7 +17,7 @@ from pipelines.builder.terms import CdcChange, PipelineMode
 from pipelines.plane.engines.duckdb.casts import Caster, natural_type
 from pipelines.plane.engines.duckdb.readers import prepare_readers
 from pipelines.plane.engines.duckdb.rewriting import as_subquery
-from pipelines.plane.engines.duckdb.spelling import identifier, literal, type_name
+from pipelines.plane.engines.duckdb.spelling import PARQUET_OPTIONS, identifier, literal, type_name
 from pipelines.plane.steps.arrow_types import plain, storable, wider_fields
 from pipelines.plane.steps.batching import batches_of
 from pipelines.plane.steps.spooling import Spool
@@ -150,7 +150,7 @@ def _spooled(session: Session, batches: Iterable[pa.RecordBatch]) -> Iterator[Pa
 
 
 def _reader(path: Path) -> str:
-    return f"read_parquet({literal(str(path))}, hive_partitioning = false)"
+    return f"read_parquet({literal(str(path))}, {PARQUET_OPTIONS})"
 
 
 def _fields(batches: Iterable[pa.RecordBatch], fields: Sequence[pa.Field]) -> list[pa.Field]:

@@ -81,6 +81,10 @@ class State:
             if isinstance(stage, Stored) and is_settled:
                 stage.prepare_for_changes()
 
+    def close(self) -> None:
+        self._graph = _Graph({})  # its frozen rows hold files open
+        self.session.close()
+
     def _try(self, updates: Updates, expected: Updates, reason: str, rebuilds: bool) -> None:
         session, graph, number = self.session, self._graph, self._ticks + 1
         with session.transaction():

@@ -4,11 +4,14 @@ DuckDB cannot do that quickly: it scans, and its own indexes take several times 
 """
 
 import mmap
+import re
 import tempfile
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy
 import pyarrow as pa
+from duckdb.sqltypes import DuckDBPyType
 from numpy.typing import NDArray
 
 from pipelines.builder.session import Hashes, Session
@@ -16,6 +19,17 @@ from pipelines.builder.session import Hashes, Session
 Positions = NDArray[numpy.int64]
 
 _ROWS_IN_A_PIECE = 10**6  # which DuckDB gives as one batch
+_PLAIN_TYPES = re.compile(
+    r"\w*int(eger)?|float|double|decimal|boolean|varchar|blob|uuid|date|time|timestamp.*"
+)
+
+
+def survives_arrow(kind: DuckDBPyType, *, is_nested: bool = False) -> bool:
+    """A long INTERVAL overflows, a UNION's NULL member is lost, and a list of ENUM can crash DuckDB."""
+    if kind.id in ("list", "struct", "map"):
+        parts: Any = kind.children
+        return all(survives_arrow(part, is_nested=True) for _, part in parts)
+    return bool(_PLAIN_TYPES.fullmatch(kind.id)) or (kind.id == "enum" and not is_nested)
 
 
 class Index:

@@ -7,12 +7,13 @@ indexed and never change; the positions of those that are gone since; and the re
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 
 import duckdb
 import numpy
 import pyarrow as pa
 
-from pipelines.builder.incremental.frozen import FrozenRows, Positions
+from pipelines.builder.incremental.frozen import FrozenRows, Positions, survives_arrow
 from pipelines.builder.incremental.stages import TAG, Wanted
 from pipelines.builder.session import Session, Types, listed
 from pipelines.plane.engines.duckdb.spelling import identifier
@@ -77,9 +78,12 @@ class Table:
         if not len(wanted := session.hashes(tags)):
             return ""
         self._has_lost_rows = True
-        recent = session.exact_rows(
-            f"DELETE FROM {self._recent} WHERE {TAG} IN ({tags}) RETURNING *, {extra}"
-        )
+        tagged = f"FROM {self._recent} WHERE {TAG} IN ({tags})"
+        if not self._survives_arrow:
+            taken, _ = session.keep(f"SELECT *, {extra} {tagged}")
+            session.run(f"DELETE {tagged}")
+            return f"FROM {taken}"
+        recent = session.exact_rows(f"DELETE {tagged} RETURNING *, {extra}")
         found = recent[TAG].to_numpy()
         if frozen:
             positions = frozen.find(TAG, wanted)
@@ -110,11 +114,11 @@ class Table:
             self._written = 0
 
     def _can_freeze(self) -> bool:
-        # Such a column would hide DuckDB's own. Arrow cannot hold every value of these types.
-        return not any(
-            name.lower() == "rowid" or "INTERVAL" in kind or "VARIANT" in kind
-            for name, kind in self._types.items()
-        )
+        return self._survives_arrow and "rowid" not in map(str.lower, self._types)  # it hides DuckDB's own
+
+    @cached_property
+    def _survives_arrow(self) -> bool:
+        return all(survives_arrow(self._session.connection.sqltype(kind)) for kind in self._types.values())
 
     def _freeze(self) -> None:
         session = self._session

@@ -28,7 +28,9 @@ def only_filters(select: Node, parts: From) -> bool:
     [star, *others], table = select["select_list"], select["from_table"]
     if others or star["class"] != "STAR" or parts.tables != [table] or table["column_name_alias"]:
         return False
-    return not any(star[part] for part in ("relation_name", "replace_list", "rename_list", "columns", "expr"))
+    return not any(
+        star[part] for part in ("alias", "relation_name", "replace_list", "rename_list", "columns", "expr")
+    )
 
 
 def key_columns(keys: list[Node], parts: From) -> KeyColumns | None:

@@ -200,6 +200,9 @@ class _Load:
         layout = self._ledger.table.layout
         fits = layout and wanted and layout.plan.columns == wanted.columns
         are_large = all(file.path.stat().st_size >= _LARGE_FILE_BYTES for file in files)
+        # One at a time, each file would add its own to every partition, and be sorted by itself.
+        if layout and (layout.plan.partition_by or layout.plan.sort_by) and len(files) > 1:
+            return None
         return layout if fits and are_large and keeps_rows_as_given(self._order) else None
 
     def _require_unchanged(self, files: Sequence[AreaFile]) -> None:

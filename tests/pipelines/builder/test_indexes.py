@@ -5,6 +5,7 @@ import random
 from collections import Counter
 
 import numpy
+import psutil
 import pytest
 
 from pipelines.builder import CdcChange, ExpectationFailed, PipelineBuilder, PipelineError
@@ -130,18 +131,43 @@ def test_a_filter_over_rows_that_were_looked_up_is_duckdbs_own(lookups):
         "{until: 'infinity'::TIMESTAMPTZ, list: [k, NULL], map: MAP {'é': k}}",
         "md5(k::VARCHAR)::UUID",
         "to_hours(k * 9000000)",
+        "union_value(i := nullif(k, 1))",
+        "CASE WHEN k <> 1 THEN ['x'::ENUM('x', 'y')] END",
+        "[k, NULL]::BIGINT[2]",
+        "'24:00:00'::TIME",
+        "'23:00:00+05:30'::TIMETZ",
+        "to_json({k: k})",
     ],
 )
 @pytest.mark.parametrize("name", ["v", "rowid"])
 def test_any_column_survives(lookups, value, name):
+    """The deleted row has twins, which are taken out with it and put back."""
     views = {
-        "typed": f"SELECT k, n, {value} AS {name} FROM a",
-        "most": f"SELECT k, max({name})::VARCHAR AS v, count(*) AS n FROM typed GROUP BY k",
+        "typed": f"SELECT k, {value} AS {name} FROM a",
+        "most": f"SELECT k, max({name})::VARCHAR AS v, count({name}) AS n FROM typed GROUP BY k",
     }
     initial = [{"k": n % 4, "n": n} for n in range(12)]
     with started(initial, **views) as pipeline, started(initial[:5] + initial[6:], **views) as whole:
         follow(pipeline, CdcChange.delete(initial[5]))
         assert rows(pipeline, "most") == rows(whole, "most")
+
+
+def test_a_star_with_an_alias_is_not_taken_for_a_filter(lookups):
+    sizes = "SELECT k, count(*) AS n FROM (SELECT * AS k FROM a) GROUP BY k"
+    with started([{"id": 1, "k": 2}, {"id": 2, "k": 3}], sizes=sizes) as pipeline:
+        follow(pipeline, CdcChange.insert({"id": 1, "k": 5}))
+        assert rows(pipeline, "sizes") == [(1, 2), (2, 1)]
+
+
+def test_closing_lets_go_of_the_frozen_copies(lookups):
+    def copies():
+        maps = psutil.Process().memory_maps()
+        return [each for each in maps if str(pipeline._state.session.scratch) in each.path]
+
+    with started([{"n": n} for n in range(9)], sizes="SELECT n, count(*) AS c FROM a GROUP BY n") as pipeline:
+        follow(pipeline, CdcChange.delete({"n": 1}))
+        assert len(copies()) == 2
+    assert copies() == []
 
 
 def test_a_frozen_source_widens_and_is_refreshed(lookups):

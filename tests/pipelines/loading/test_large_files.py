@@ -1,4 +1,4 @@
-"""A large file is converted straight into its table's files. Nothing but the time may show it."""
+"""A large file is converted straight into its table's files. Its rows and records must not show it."""
 
 from types import SimpleNamespace
 
@@ -80,6 +80,14 @@ def test_partitions_and_order_are_the_tables(shop, here):
     here.load(load={"columns": [LoadColumnPlan(name="note", script="note COLLATE NOCASE")]})
     assert (here.adopted, len(table_files(shop))) == ([4], 3)
     assert rows_outside(shop, "id, note") == [(1, "a"), (2, "A"), (3, "a"), (4, None)]
+
+
+def test_several_files_share_the_file_of_each_partition(shop, here):
+    shop.declare(COLUMNS, partition_by=[PartitionField(column="note")])
+    for number in range(3):
+        shop.deliver(f"orders_{number}.csv", content=f"id,note\n{number},a\n{number},b\n")
+    here.load()
+    assert (len(shop.ids()), len(table_files(shop))) == (6, 2)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from pyiceberg.table.snapshots import Operation, Snapshot, Summary
 from pyiceberg.table.update import AddSnapshotUpdate, SetSnapshotRefUpdate
 from pyiceberg.typedef import Record
 
-from pipelines.plane import lakehouse
+from pipelines.plane import lakehouse, reading
 from pipelines.plane.formats import open_catalog
 from pipelines.plane.formats.iceberg.retirement import GRACE_SECONDS
 from pipelines.plane.formats.iceberg.snapshots import KEPT_SNAPSHOTS, MOST_SMALL_MANIFESTS
@@ -160,6 +160,19 @@ def test_a_sweep_spares_a_tagged_snapshot_and_files_that_are_only_staged(shop):
     assert sweep(shop, GRACE_SECONDS + 1) > 0
     assert shop.outside().scan(snapshot_id=first).to_arrow().to_pylist() == [{"n": 0}]
     assert staged.exists()
+
+
+@pytest.mark.parametrize("count", [3, 130_000])
+def test_a_nan_that_pyiceberg_left_out_of_a_files_bounds_is_still_compared(shop, count):
+    shop.declare({"v": "double"})
+    shop.outside().append(pyarrow.table({"v": [float("nan"), 0.0, *[5.0] * (count - 2)]}))
+    answers = {
+        "SELECT count(*) FROM gold.t WHERE v < 100": count - 1,
+        "SELECT count(*) FROM gold.t WHERE v > 100": 1,
+        "SELECT max(v)::VARCHAR FROM gold.t": "nan",
+        "SELECT min(v)::VARCHAR FROM gold.t": "0.0",
+    }
+    assert {sql: reading.query(shop.lake, sql).rows[0][0] for sql in answers} == answers
 
 
 def test_rows_appended_by_pyiceberg_are_merged_into(shop):

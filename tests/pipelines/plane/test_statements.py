@@ -1,3 +1,4 @@
+from contextlib import closing
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -7,7 +8,8 @@ import pytest
 from pipelines.plane import lakehouse, reading
 from pipelines.plane.engines.duckdb.database import Database
 from pipelines.plane.formats import open_catalog
-from pipelines.plane.orders import BoundValue
+from pipelines.plane.orders import BoundValue, Compute
+from pipelines.plane.runner import Runner
 from pipelines.plane.storage.folder import FolderStorage
 
 
@@ -210,6 +212,22 @@ def test_the_planner_knows_the_values_of_a_large_table_of_one_file(shop):
     shop.write("SELECT i + 7 AS n FROM range(130000) t(i)")
     [(known,)] = reading.query(shop.lake, "SELECT stats(n) FROM gold.t LIMIT 1").rows
     assert "Min: 7, Max: 130006" in known
+
+
+@pytest.mark.parametrize(
+    ("stored", "other", "wanted"),
+    [(r"'\xFF\x00'::BLOB", "'a'::BLOB", r"'\xFF\x00'::BLOB"), ("'-0.0'::DOUBLE", "1", "0")],
+)
+def test_an_equal_value_is_found_however_it_is_encoded(shop, stored, other, wanted):
+    shop.write(f"SELECT if(i = 5, {stored}, {other}) AS v FROM range(5000) t(i)")
+    assert reading.query(shop.lake, f"SELECT count(*) FROM gold.t WHERE v = {wanted}").rows == [(1,)]
+
+
+def test_wide_rows_of_one_file_are_copied_within_a_memory_limit(shop):
+    shop.write("SELECT i AS id, repeat(md5(i::VARCHAR), 10) AS note FROM range(600000) t(i)")
+    with closing(Runner()) as limited:
+        order = shop.order("FROM gold.t", name="gold.copy", compute=Compute(memory_limit_mb=256))
+        assert shop.execute(order, runner=limited).receipt.rows == 600000
 
 
 def test_what_the_planner_knows_of_a_file_hides_no_value(shop):

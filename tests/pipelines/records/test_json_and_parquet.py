@@ -137,6 +137,12 @@ def test_a_parquet_column_that_duckdb_would_change_refuses_the_file_if_it_is_use
     assert converted(parquet_of(value, kind), {"id": "integer"}, name="a.parquet").values == [1]
 
 
+def test_a_filter_judges_a_nan_that_arrow_left_out_of_the_files_bounds():
+    content = io.BytesIO()
+    write_table(pyarrow.table({"v": [1.0, float("nan"), 2.0]}), content)
+    assert converted(content.getvalue(), {"v": "double"}, name="a.parquet", filter="v < 100").values == [1, 2]
+
+
 def test_whole_microseconds_in_a_column_of_nanoseconds_are_loaded():
     [(_, moment)] = converted(parquet_of(5000, pyarrow.timestamp("ns", "UTC")), name="a.parquet").rows
     assert moment.microsecond == 5

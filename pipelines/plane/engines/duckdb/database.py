@@ -6,7 +6,7 @@ from pathlib import Path
 import duckdb
 
 from pipelines.plane.engines.duckdb import extensions
-from pipelines.plane.engines.duckdb.spelling import identifier, literal, type_name
+from pipelines.plane.engines.duckdb.spelling import PARQUET_OPTIONS, identifier, literal, type_name
 from pipelines.plane.failures import LakeUnavailable, TaskFailed
 from pipelines.plane.formats.contract import DuckLakeSnapshot, Scan
 from pipelines.plane.formats.ducklake.databases import database_of
@@ -38,6 +38,7 @@ class Database:
         memory_limit_mb: int = 0,
     ) -> None:
         self._storage = storage
+        self._has_memory_limit = bool(memory_limit_mb)
         self._views: dict[tuple[str, ...], str] = {}
         self._connection = extensions.connect(temp_directory=str(scratch / f"spill-{id(self)}"))
         if memory_limit_mb:
@@ -87,12 +88,11 @@ class Database:
             nulls = ", ".join(f"NULL::{kind} AS {identifier(name)}" for name, kind in types.items())
             return f"SELECT {nulls} WHERE false"
         paths = ", ".join(literal(self._storage.address(url)) for url in scan.file_urls)
-        options = "hive_partitioning = false"
-        options += f", filename = {literal(file_column)}" if file_column else ""
+        filename = f", filename = {literal(file_column)}" if file_column else ""
         # Given a schema, DuckDB plans without opening a file. It then reads a lone file on one thread,
         # and knows nothing of its values.
-        if len(scan.file_urls) == 1 and scan.rows > _ROWS_IN_A_GROUP and self._is_as_declared(scan, types):
-            return f"SELECT * FROM read_parquet([{paths}], {options})"
+        if self._needs_no_schema(scan, types):
+            return f"SELECT * FROM read_parquet([{paths}], hive_partitioning = false{filename})"
         # Columns are found by id, so that files written before a column was added or widened still read.
         # DuckLake goes by name for the files that it is given.
         keys = {
@@ -106,19 +106,27 @@ class Database:
         # Untold how many rows there are, it would hash a join's larger side.
         return (
             f"SELECT * FROM read_parquet([{paths}], schema = MAP {{{schema}}}, "
-            f"explicit_cardinality = {scan.rows}, {options})"
+            f"explicit_cardinality = {scan.rows}, {PARQUET_OPTIONS}{filename})"
         )
 
     def close(self) -> None:
         self._connection.close()
 
-    def _is_as_declared(self, scan: Scan, types: Mapping[str, str]) -> bool:
-        """Whether its one file has exactly the table's columns, none of them nested."""
+    def _needs_no_schema(self, scan: Scan, types: Mapping[str, str]) -> bool:
+        """Whether it is one large file of DuckDB's, with exactly the table's columns and none nested."""
+        # Each thread holds a row group of what it writes, and cannot spill it.
+        if len(scan.file_urls) > 1 or scan.rows <= _ROWS_IN_A_GROUP or self._has_memory_limit:
+            return False
         path = literal(self._storage.address(scan.file_urls[0]))
         [_root, *stored] = self._connection.execute(
             f"SELECT name, duckdb_type, field_id FROM parquet_schema({path})"
         ).fetchall()
-        return stored == [(name, kind, scan.layout.field_ids[name].number) for name, kind in types.items()]
+        [(writer,)] = self._connection.execute(
+            f"SELECT created_by FROM parquet_file_metadata({path})"
+        ).fetchall()
+        declared = [(name, kind, scan.layout.field_ids[name].number) for name, kind in types.items()]
+        # Another writer's bounds may not be values of the file, yet they would answer min() and max().
+        return stored == declared and str(writer).startswith("DuckDB")
 
     def _attach(self, lake: Lake) -> None:
         catalog = database_of(lake)

@@ -16,6 +16,9 @@ _PRIMITIVES = {
     "binary": "BLOB",
 }
 
+# Arrow leaves NaN out of a file's bounds, by which DuckDB would otherwise decide a comparison.
+PARQUET_OPTIONS = "hive_partitioning = false, can_have_nan = true"
+
 
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'

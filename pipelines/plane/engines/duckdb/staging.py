@@ -1,6 +1,7 @@
 """Rows into Parquet files, partitioned and sorted as their table asks."""
 
 import itertools
+import re
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -73,6 +74,9 @@ class FileWriter:
             f"{self._aliases[column.name.lower()]} AS {identifier(column.name)}"
             for column in self._layout.plan.columns
         )
+        # DuckDB's Bloom filters deny that a file has unprintable bytes, or 0.0 where it has -0.0.
+        if any(re.search(r"\b(binary|double)\b", column.type) for column in self._layout.plan.columns):
+            options += ", WRITE_BLOOM_FILTER false"
         written = self._execute(
             f"COPY (SELECT {columns} FROM (FROM {source})) TO {literal(self._storage.address(url))} "
             f"(FORMAT parquet, FIELD_IDS {field_ids(self._layout.field_ids)}, RETURN_STATS{options})"
