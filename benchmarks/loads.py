@@ -46,9 +46,10 @@ def declare(project: Folder, landing: Path) -> None:
 
 
 def spoil(file: Path, record: str) -> None:
-    """Make the id of the first or the last record no number."""
+    """Make the id of one record no number."""
     with file.open("r+b") as stream, mmap.mmap(stream.fileno(), 0) as content:
-        line_end = content.find(b"\n") if record == "first" else content.rfind(b"\n", 0, -1)
+        before = {"first": 0, "late": len(content) * 99 // 100, "last": content.rfind(b"\n", 0, -1)}
+        line_end = content.find(b"\n", before[record])
         content[line_end + 1] = ord("x")
 
 
@@ -90,7 +91,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, nargs="+", default=[100, 1000])
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--spoil", choices=["first", "last"], help="a record for the load to reject")
+    parser.add_argument("--spoil", choices=["first", "late", "last"], help="a record for the load to reject")
     options = parser.parse_args()
     results = {}
     for megabytes in sorted(options.megabytes):

@@ -13,7 +13,7 @@ from pipelines.plane.engines.duckdb.spelling import type_name
 from pipelines.plane.engines.duckdb.staging import FileWriter
 from pipelines.plane.formats.contract import Layout, StagedFile
 from pipelines.plane.records.layers import Layers
-from pipelines.plane.records.rejections import BLANK, FILTERED, LOADED, VERDICT, own
+from pipelines.plane.records.rejections import BLANK, FILTERED, LOADED, UNPARSED, VERDICT, own
 from pipelines.plane.storage.folder import LOCAL
 from pipelines.spec.column_types import parse_type
 
@@ -31,6 +31,8 @@ def finish(layers: Layers, layout: Layout) -> Finished | None:
     """None if a record is rejected, or a value is not yet as the table stores it."""
     connection, columns = layers.reading.connection, aliased(layout.plan.columns)
     judged = layers.select()
+    if _ends_badly(layers):
+        return None
     types = connection.sql(judged).types
     values, is_accepted = [], [f"{VERDICT} = {LOADED}"]
     for position, (alias, column) in enumerate(columns.items()):
@@ -57,3 +59,17 @@ def finish(layers: Layers, layout: Layout) -> Finished | None:
     for verdict, counter in _COUNTERS.items():
         [(tally[verdict],)] = connection.execute(f"SELECT nextval('{counter}') - 1").fetchall()
     return Finished(files, tally)
+
+
+def _ends_badly(layers: Layers) -> bool:
+    """As with a line of totals, the commonest record to reject and the dearest to come upon."""
+    records = layers.records
+    if not records.shortcut or not records.shortcut.last_line:
+        return False
+    judged = layers.select().replace(records.source, records.shortcut.last_line())
+    try:
+        verdicts = layers.reading.connection.execute(f"SELECT {VERDICT} FROM ({judged})").fetchall()
+    except (duckdb.Error, UnicodeError):
+        layers.reading.stop.check()
+        return False  # it may be the end of a longer record
+    return any(verdict >= UNPARSED for (verdict,) in verdicts)

@@ -8,6 +8,7 @@ from pipelines.plane.attempts import Attempts
 from pipelines.plane.intake import ReadyFiles
 from pipelines.plane.loading import running
 from pipelines.plane.orders import Lease, S3Access
+from pipelines.plane.records import finishing
 from pipelines.plane.stopping import StopSignal
 from pipelines.plane.storage.folder import FolderStorage
 from pipelines.plane.writing import Supervisor
@@ -53,7 +54,7 @@ def test_accepted_rows_are_written_once(shop, here, how, ids):
     assert rows_outside(shop, "id, note") == shop.rows() == [(each, f"from {each}") for each in ids]
 
 
-@pytest.mark.parametrize("last", ["", "oops,late\n"])
+@pytest.mark.parametrize("last", ["", "oops,late\n,\n"])
 def test_every_record_is_counted_on_all_cores(shop, here, last):
     records = "".join(f"{each},{'x' * 30}\n" if each % 1000 else ",\n" for each in range(300_000))
     shop.deliver("orders.csv", content=f"id,note\n{records}{last}")
@@ -64,6 +65,18 @@ def test_every_record_is_counted_on_all_cores(shop, here, last):
     assert shop.audit(COUNTS) == [("orders.csv", 299_700 + bool(last), 199_800, 99_900, int(bool(last)))]
     if last:
         assert shop.audit("SELECT line, column_name FROM _audit.rejected") == [(300_002, "id")]
+
+
+def test_a_line_of_totals_is_seen_before_anything_is_written(shop, here, monkeypatch):
+    monkeypatch.setattr(finishing, "FileWriter", None)
+    shop.deliver("orders.csv", content="id,note\r\n1,a\r\nTotal,1\r\n\r\n")
+    assert here.load(load={"max_rejected": "1"}).receipt.rows == 1
+
+
+def test_a_last_record_of_several_lines_is_no_obstacle(shop, here):
+    shop.deliver("orders.csv", content='id,note\n1,"a\nb"\n')
+    here.load()
+    assert (here.adopted, shop.rows()) == ([1], [(1, "a\nb")])
 
 
 def test_a_batch_may_mix_clean_files_with_others(shop, here):

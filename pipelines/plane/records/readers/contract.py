@@ -56,6 +56,7 @@ class Shortcut:
     # Given the number of rows, the first one's line; None unless each of the others is on the next.
     first_line: Callable[[int], int | None]
     reread: Callable[[], "Records"]  # the same fields, with no shortcut
+    last_line: Callable[[], str] | None = None  # a source like `Records.source`, of that line alone
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,8 @@ def read(reading: Reading) -> Records:
     reread = partial(_read_copy, reading, layout, records)
     if not _is_plain(reading, layout) or _has_surplus_field(reading, layout):
         return reread()
-    return replace(records, shortcut=Shortcut(partial(_first_line, reading, layout), reread))
+    first_line, last_line = partial(_first_line, reading, layout), partial(_last_line, reading, layout)
+    return replace(records, shortcut=Shortcut(first_line, reread, last_line))
 
 
 def _columns(count: int) -> list[str]:
@@ -150,6 +151,14 @@ def _first_line(reading: Reading, layout: Layout, rows: int) -> int | None:
         return None  # to DuckDB a blank line is then a row
     above = _lines_above(reading, layout)
     return above + 1 if line_ends - at_the_end + 1 == above + rows else None
+
+
+def _last_line(reading: Reading, layout: Layout) -> str:
+    with reading.file.path.open("rb") as stream:
+        stream.seek(max(reading.file.path.stat().st_size - _BLOCK, 0))
+        lines = stream.read().rstrip(b"\r\n").splitlines()
+    (path := reading.new_path()).write_bytes(b"".join(lines[-1:]))
+    return _reader(path, layout, _columns(layout.width), "skip = 0")
 
 
 def _read_copy(reading: Reading, layout: Layout, records: Records) -> Records:
