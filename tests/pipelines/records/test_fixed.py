@@ -23,7 +23,7 @@ def loaded(content, **options):
     [
         (LINES, {}),
         (LINES.replace("\n", "\r\n\r\n").encode("utf-8-sig") + b"\x1a", {}),
-        (gzip.compress(LINES.encode()), {}),
+        (gzip.compress(LINES.encode(), mtime=0), {}),
         (LINES.encode("utf-16"), {"encoding": "utf-16"}),
         (f"Stock\n\nCODE Name   Count\n---- -----  -----\n{LINES}", {}),
         (f"Kode Navn   Antal\n{LINES}", {"header": True}),
