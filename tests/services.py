@@ -17,6 +17,7 @@ import pymysql
 import pytest
 import redis
 
+from pipelines.plane.orders import S3Access
 from tests.servers import wait_for
 
 
@@ -213,6 +214,12 @@ class S3(Service):
     @property
     def endpoint(self):
         return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def access(self):
+        return S3Access(
+            access_key_id=self.ACCESS_KEY, secret_access_key=self.SECRET_KEY, endpoint_url=self.endpoint
+        )
 
     @property
     def environment(self):

@@ -4,7 +4,7 @@ import itertools
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
@@ -98,7 +98,7 @@ class Session:
         return numpy.asarray(column)
 
     def exact_rows(self, statement: str) -> pa.Table:
-        """As Arrow that DuckDB reads back unchanged, whatever the types."""
+        """As Arrow that DuckDB reads back unchanged, for the types that `survives_arrow` accepts."""
         return self.connection.execute(statement).to_arrow_table()
 
     def plain_rows(self, select: str) -> pa.Table:
@@ -118,7 +118,7 @@ class Session:
         return f"SELECT {', '.join(values)} FROM {identifier(name)}"
 
 
-def listed(types: Types) -> str:
+def listed(types: Iterable[str]) -> str:
     return ", ".join(map(identifier, types))
 
 

@@ -17,7 +17,7 @@ from pipelines.builder.terms import CdcChange, PipelineMode
 from pipelines.plane.engines.duckdb.casts import Caster, natural_type
 from pipelines.plane.engines.duckdb.readers import prepare_readers
 from pipelines.plane.engines.duckdb.rewriting import as_subquery
-from pipelines.plane.engines.duckdb.spelling import PARQUET_OPTIONS, identifier, literal, type_name
+from pipelines.plane.engines.duckdb.spelling import identifier, literal, parquet_reader, type_name
 from pipelines.plane.steps.arrow_types import plain, storable, wider_fields
 from pipelines.plane.steps.batching import batches_of
 from pipelines.plane.steps.spooling import Spool
@@ -71,7 +71,7 @@ class SourceTable(Stored):
         self.delta = None
         if any(batch.num_rows for batch in batches):
             with _spooled(self._session, batches) as path:
-                rows = f"SELECT *, row_number() OVER () AS {POSITION} FROM {_reader(path)}"
+                rows = f"SELECT *, row_number() OVER () AS {POSITION} FROM {parquet_reader(path)}"
                 self._apply_changes(tick, rows, all(batch[WEIGHT].index(-1).as_py() < 0 for batch in batches))
         self.was_reached = bool(self.delta)
 
@@ -136,7 +136,7 @@ def _first_rows(session: Session, source: Source, with_rows: bool) -> Iterator[s
                 yield f"FROM {name}"
         case _:
             with _spooled(session, [each if with_rows else each.slice(0, 1) for each in initial]) as path:
-                yield f"FROM {_reader(path)}" if path.exists() else ""
+                yield f"FROM {parquet_reader(path)}" if path.exists() else ""
 
 
 @contextmanager
@@ -147,10 +147,6 @@ def _spooled(session: Session, batches: Iterable[pa.RecordBatch]) -> Iterator[Pa
             spool.add(batch)
         spool.finish()
         yield path
-
-
-def _reader(path: Path) -> str:
-    return f"read_parquet({literal(str(path))}, {PARQUET_OPTIONS})"
 
 
 def _fields(batches: Iterable[pa.RecordBatch], fields: Sequence[pa.Field]) -> list[pa.Field]:

@@ -7,7 +7,7 @@ import duckdb
 
 from pipelines.builder.incremental import syntax
 from pipelines.builder.incremental.grouping import NeedsWhole, grouping_of, is_aggregate
-from pipelines.builder.incremental.stages import Filter, Lookup, Select, Stage, Template, UnionAll
+from pipelines.builder.incremental.stages import Filter, Lookup, Select, Stage, Template, UnionAll, hash_of
 from pipelines.builder.incremental.storing import Grouped
 from pipelines.builder.incremental.tracing import From, key_columns, links, only_filters
 from pipelines.builder.session import Session, listed
@@ -159,15 +159,15 @@ class _Planner:
             if anchor in parts.optional or table["column_name_alias"]:
                 continue
             named = syntax.names_in([join["condition"], {"using_columns": join["using_columns"]}])
-            columns = [identifier(name) for name in [n for n in types if n.lower() in named] or types]
-            qualified = ", ".join(f"{identifier(table['alias'])}.{column}" for column in columns)
+            columns = [name for name in types if name.lower() in named] or list(types)
+            qualified = ", ".join(f"{identifier(table['alias'])}.{identifier(column)}" for column in columns)
             keys = {
                 **syntax.node_of(f"SELECT hash({qualified})"),
                 "from_table": {**join, "join_type": "INNER"},
             }
             matches = self._template(keys, parts.holes)
             self._session.describe(matches.fill([each.now for each in parts.inputs]))
-            yield Lookup(anchor, f"hash({', '.join(columns)})", matches)
+            yield Lookup(anchor, hash_of(columns), matches)
 
     def _template(self, node: Node, holes: list[str]) -> Template:
         return Template(syntax.sql_of(self._session.connection, node), holes)

@@ -126,8 +126,8 @@ def weighted(types: Types, added: Iterable[str], removed: Iterable[str]) -> str:
     return " UNION ALL ".join(f"SELECT {values}, {sign} AS {WEIGHT} FROM ({rows})" for rows, sign in parts)
 
 
-def hash_of(columns: Sequence[str]) -> str:
-    return f"hash({', '.join(map(identifier, columns))})"
+def hash_of(columns: Iterable[str]) -> str:
+    return f"hash({listed(columns)})"
 
 
 class Named(Stage):
@@ -233,15 +233,9 @@ class Select(Composed):
         for index, changed in enumerate(self.inputs):
             if not changed.delta:
                 continue
-            others, gained, lost = list(selects), changed.delta.added, changed.delta.removed
-            lookup = self._optional.get(index)
-            for link in self._links:
-                met = self.inputs[position := link.met.position]
-                is_needed = link.changed.position == index and (not lookup or position == lookup.anchor)
-                if is_needed and (position < index or not met.delta):  # otherwise it is read as it was
-                    hashes = f"SELECT {hash_of(link.changed.names)} FROM ({changed.delta.touched})"
-                    others[position] = met.holding(link.met.names, Wanted(tick.session, hashes))
-            if lookup:
+            gained, lost = changed.delta.added, changed.delta.removed
+            others = self._narrowed(tick, selects, index, changed.delta)
+            if lookup := self._optional.get(index):
                 keys = lookup.matches.fill(_with(others, index, changed.delta.touched))
                 affected, _ = tick.session.keep(
                     f"FROM ({others[lookup.anchor]}) WHERE {lookup.key} IN ({keys})"
@@ -251,6 +245,17 @@ class Select(Composed):
             removed.append(self._template.fill(_with(others, index, lost)))
             selects[index] = changed.now
         self._record(tick, added, removed)
+
+    def _narrowed(self, tick: Tick, selects: Sequence[str], index: int, delta: Delta) -> list[str]:
+        """`selects`, less rows that the change of that input is known not to meet."""
+        narrowed, lookup = list(selects), self._optional.get(index)
+        for link in self._links:
+            met = self.inputs[position := link.met.position]
+            is_needed = link.changed.position == index and (not lookup or position == lookup.anchor)
+            if is_needed and (position < index or not met.delta):  # otherwise it is read as it was
+                hashes = f"SELECT {hash_of(link.changed.names)} FROM ({delta.touched})"
+                narrowed[position] = met.holding(link.met.names, Wanted(tick.session, hashes))
+        return narrowed
 
 
 class Filter(Select):

@@ -36,7 +36,7 @@ class Stored(Stage):
         self._table = Table(session, table, types)
         super().__init__(f"SELECT {listed(types)} FROM {self._table.whole}", types, inputs)
         self._session = session
-        self._tag = f"hash({listed(types)})"
+        self._tag = hash_of(types)
         # Equality would take 0.0 for -0.0 and a month for 30 days. The tag tells equal groups apart.
         self._text = f"row({listed(types)}, {TAG})::VARCHAR"
         self._tick = 0

@@ -36,9 +36,11 @@ class Table:
     def __init__(self, session: Session, name: str, types: Types) -> None:
         self._session = session
         self._types = {**types, TAG: "UBIGINT"}
-        self._schema, _, self._name = name.replace('"', "").partition(".")
+        schema, _, self._name = name.replace('"', "").partition(".")
         self._recent = name
-        self._old, self._gone, self.whole = (f"{self._schema}.{self._part(each)}" for each in "FGW")
+        self._old, self._gone, self.whole = (
+            f"{schema}.{self._part(role)}" for role in ("old", "gone", "whole")
+        )
         self.keys: set[str] = {TAG}  # to index by
         self._frozen: FrozenRows | None = None
         self._written = 0  # rows added and removed since it was last frozen
@@ -62,7 +64,7 @@ class Table:
 
     def holding(self, key: str, wanted: Wanted, columns: Sequence[str]) -> str:
         """A SELECT of these columns, of at least the rows whose key is wanted."""
-        frozen, select = self._frozen, f"SELECT {', '.join(map(identifier, columns))} FROM"
+        frozen, select = self._frozen, f"SELECT {listed(columns)} FROM"
         index = frozen.indexes.get(key) if frozen else None
         if not frozen or not index or index.count_at_most(wanted.hashes) > frozen.count // _SHARE:
             return f"{select} {self.whole}"
@@ -84,7 +86,6 @@ class Table:
             session.run(f"DELETE {tagged}")
             return f"FROM {taken}"
         recent = session.exact_rows(f"DELETE {tagged} RETURNING *, {extra}")
-        found = recent[TAG].to_numpy()
         if frozen:
             positions = frozen.find(TAG, wanted)
             session.on_rollback(lambda: numpy.put(frozen.is_gone, positions, False))
@@ -92,9 +93,11 @@ class Table:
             with session.streaming(pa.table({_GONE: positions})) as gone:
                 session.run(f"INSERT INTO {self._gone} FROM {gone}")
             self._written += len(positions)
-            found = numpy.append(found, frozen.take(positions, [TAG])[TAG].to_numpy())
-        if trusts_tags and numpy.array_equal(numpy.sort(found), numpy.sort(wanted)):
-            return ""
+        if trusts_tags:
+            parts = [recent, frozen.take(positions, [TAG])] if frozen else [recent]
+            found = numpy.concatenate([part[TAG].to_numpy() for part in parts])
+            if numpy.array_equal(numpy.sort(found), numpy.sort(wanted)):
+                return ""
         selects = []
         if frozen:
             selects.append(
@@ -130,7 +133,7 @@ class Table:
         frozen = FrozenRows(session, self._recent, listed(self._types), self.keys)
         with session.transaction():
             session.run(
-                f"ALTER TABLE {self._recent} RENAME TO {self._part('F')};"
+                f"ALTER TABLE {self._recent} RENAME TO {self._part('old')};"
                 f"CREATE TABLE {self._recent} AS FROM {self._old} LIMIT 0;"
                 f"CREATE TABLE {self._gone} ({_GONE} BIGINT);"
                 f"CREATE OR REPLACE VIEW {self.whole} AS FROM {self._old} "

@@ -198,12 +198,14 @@ class _Load:
     def _layout_to_write(self, files: Sequence[LocalFile], wanted: TablePlan | None) -> Layout | None:
         """The table's, if converting may write the very files that the table takes."""
         layout = self._ledger.table.layout
-        fits = layout and wanted and layout.plan.columns == wanted.columns
-        are_large = all(file.path.stat().st_size >= _LARGE_FILE_BYTES for file in files)
-        # One at a time, each file would add its own to every partition, and be sorted by itself.
-        if layout and (layout.plan.partition_by or layout.plan.sort_by) and len(files) > 1:
+        if not (
+            layout and wanted and layout.plan.columns == wanted.columns and keeps_rows_as_given(self._order)
+        ):
             return None
-        return layout if fits and are_large and keeps_rows_as_given(self._order) else None
+        # One at a time, each file would add its own to every partition, and be sorted by itself.
+        if (layout.plan.partition_by or layout.plan.sort_by) and len(files) > 1:
+            return None
+        return layout if all(file.path.stat().st_size >= _LARGE_FILE_BYTES for file in files) else None
 
     def _require_unchanged(self, files: Sequence[AreaFile]) -> None:
         """A sender that had a file open when it was moved writes on into it."""

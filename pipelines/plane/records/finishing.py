@@ -31,7 +31,7 @@ def finish(layers: Layers, layout: Layout) -> Finished | None:
     """None if a record is rejected, or a value is not yet as the table stores it."""
     connection, columns = layers.reading.connection, aliased(layout.plan.columns)
     judged = layers.select()
-    if _ends_badly(layers):
+    if _ends_badly(layers, judged):
         return None
     types = connection.sql(judged).types
     values, is_accepted = [], [f"{VERDICT} = {LOADED}"]
@@ -61,14 +61,14 @@ def finish(layers: Layers, layout: Layout) -> Finished | None:
     return Finished(files, tally)
 
 
-def _ends_badly(layers: Layers) -> bool:
+def _ends_badly(layers: Layers, judged: str) -> bool:
     """As with a line of totals, the commonest record to reject and the dearest to come upon."""
     records = layers.records
     if not records.shortcut or not records.shortcut.last_line:
         return False
-    judged = layers.select().replace(records.source, records.shortcut.last_line())
+    last = judged.replace(records.source, records.shortcut.last_line())
     try:
-        verdicts = layers.reading.connection.execute(f"SELECT {VERDICT} FROM ({judged})").fetchall()
+        verdicts = layers.reading.connection.execute(f"SELECT {VERDICT} FROM ({last})").fetchall()
     except (duckdb.Error, UnicodeError):
         layers.reading.stop.check()
         return False  # it may be the end of a longer record

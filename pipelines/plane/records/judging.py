@@ -4,7 +4,7 @@ The first try assumes the standard spellings and a well-formed file, and stops a
 that is not. So a clean file is read once, and any other pays only for what it needs.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,14 +67,7 @@ def _judge(
 ) -> Judged | None:
     """None if a shortcut cannot tell the lines of the rejected records."""
     path = reading.new_path()
-
-    def write(layers: Layers) -> Finished | None:
-        finished = finish(layers, layout) if layout else None
-        if not finished:
-            _spool(layers, path)
-        return finished
-
-    finished, assumed = _in_the_files_spellings(reading, records, columns, write)
+    finished, assumed = _write(reading, records, columns, path, layout)
     notes = [*notes, *assumed]
     spooled = f"read_parquet({literal(str(path))}, hive_partitioning = false)"
     tally = f"SELECT least({VERDICT}, {UNPARSED}), count(*) FROM {spooled} GROUP BY 1"
@@ -106,10 +99,10 @@ def _spool(layers: Layers, path: Path) -> None:
     layers.reading.connection.execute(f"COPY ({layers.select()}) TO {literal(str(path))} ({options})")
 
 
-def _in_the_files_spellings(
-    reading: Reading, records: Records, columns: Sequence[Wanted], write: Callable[[Layers], Finished | None]
+def _write(
+    reading: Reading, records: Records, columns: Sequence[Wanted], path: Path, layout: Layout | None
 ) -> tuple[Finished | None, list[str]]:
-    """What `write` gives, and notes of what was assumed."""
+    """Finished files if it can, or else a spool at `path`. With notes of what was assumed."""
     values = ", ".join(field.value for field in records.fields)
     types = reading.connection.sql(f"SELECT {values} FROM {records.source}").types if values else []
     texts = {
@@ -122,7 +115,10 @@ def _in_the_files_spellings(
         layers = Layers(reading, records, columns)
         check(layers, types, spellings)
         compute(layers)
-        return write(layers)
+        if layout and (finished := finish(layers, layout)):
+            return finished
+        _spool(layers, path)
+        return None
 
     if not records.suggests_decimal_comma:
         try:

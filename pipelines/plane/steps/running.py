@@ -8,7 +8,7 @@ from typing import Any
 
 from pipelines.plane import sources
 from pipelines.plane.computing import Bench
-from pipelines.plane.engines.duckdb.spelling import PARQUET_OPTIONS, literal
+from pipelines.plane.engines.duckdb.spelling import parquet_reader
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.formats.contract import TableVersion
 from pipelines.plane.intake import no_rows
@@ -32,7 +32,7 @@ def run_step(bench: Bench, supervisor: Supervisor) -> Receipt:
         output = Path(folder, "output.parquet")
         rows = _run_script(bench, table, output, log, supervisor)
         if rows or (output.exists() and not table.layout):
-            sql = f"FROM read_parquet({literal(str(output))}, {PARQUET_OPTIONS})"
+            sql = f"FROM {parquet_reader(output)}"
         elif table.layout:
             sql = no_rows(order.asset, table)
         else:

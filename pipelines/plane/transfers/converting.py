@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from pipelines.plane.engines.duckdb.spelling import PARQUET_OPTIONS, literal
+from pipelines.plane.engines.duckdb.spelling import parquet_reader
 from pipelines.plane.failures import TaskFailed
 from pipelines.plane.steps.arrow_types import type_of
 from pipelines.plane.steps.context import Refused
@@ -67,7 +67,7 @@ def spool(batches: Iterable[Sequence[Row]], columns: Sequence[SourceColumn], fil
 
 
 def from_spool(file: Path) -> str:
-    return f"FROM read_parquet({literal(str(file))}, {PARQUET_OPTIONS})"
+    return f"FROM {parquet_reader(file)}"
 
 
 def as_array(values: Sequence[Any], column: SourceColumn) -> pa.Array:

@@ -7,7 +7,7 @@ import pytest
 from pipelines.plane.attempts import Attempts
 from pipelines.plane.intake import ReadyFiles
 from pipelines.plane.loading import running
-from pipelines.plane.orders import Lease, S3Access
+from pipelines.plane.orders import Lease
 from pipelines.plane.records import finishing
 from pipelines.plane.stopping import StopSignal
 from pipelines.plane.storage.folder import FolderStorage
@@ -160,15 +160,11 @@ def test_a_load_that_does_not_commit_leaves_no_file(shop, here, monkeypatch):
 
 @pytest.mark.slow
 def test_the_files_reach_a_lake_on_s3(shop, here, s3):
-    shop.lake = shop.lake.model_copy(update={"storage_url": "s3://lake/large", "s3": s3_keys(s3)})
+    shop.lake = shop.lake.model_copy(update={"storage_url": "s3://lake/large", "s3": s3.access})
     shop.folder.mkdir(exist_ok=True)
     shop.deliver("orders.csv", 1, 2)
     here.load()
     assert (here.adopted, shop.ids()) == ([2], [1, 2])
-
-
-def s3_keys(s3):
-    return S3Access(access_key_id=s3.ACCESS_KEY, secret_access_key=s3.SECRET_KEY, endpoint_url=s3.endpoint)
 
 
 def test_small_files_are_joined(shop):

@@ -10,7 +10,7 @@ from pipelines.plane import lakehouse
 from pipelines.plane.attempts import Attempts
 from pipelines.plane.formats.iceberg.table import IcebergTable
 from pipelines.plane.loading import areas, ledger, running
-from pipelines.plane.orders import Lease, S3Access, Site
+from pipelines.plane.orders import Lease, Site
 from pipelines.plane.stopping import StopSignal
 from pipelines.plane.writing import Supervisor
 from pipelines.spec.plans import VolumePlan
@@ -137,8 +137,7 @@ def test_a_load_that_loses_its_lease_shows_nothing_and_gives_its_files_back(shop
 
 @pytest.mark.slow
 def test_a_move_on_s3_that_was_cut_in_half_loads_nothing_twice(shop, s3):
-    keys = S3Access(access_key_id=s3.ACCESS_KEY, secret_access_key=s3.SECRET_KEY, endpoint_url=s3.endpoint)
-    shop.every_order["site"] = Site(s3=keys)
+    shop.every_order["site"] = Site(s3=s3.access)
     shop.volume_plan = VolumePlan(path="s3://lake/landing", loads={"gold.t": PATTERN})
     shop.deliver("orders_1.csv", 1)
     shop.load()

@@ -21,7 +21,7 @@ from pipelines.plane.formats.ducklake import sqlite as sqlite_catalog
 from pipelines.plane.formats.ducklake import table as ducklake_table
 from pipelines.plane.formats.ducklake.commits import Transaction
 from pipelines.plane.formats.ducklake.upkeep import GRACE_SECONDS
-from pipelines.plane.orders import PartitionOrder, S3Access
+from pipelines.plane.orders import PartitionOrder
 from pipelines.spec.plans import PartitionField
 from tests.pipelines.ducklakes import attached
 from tests.pipelines.lakes import Shop
@@ -311,8 +311,7 @@ def test_a_catalog_in_postgresql(shop, postgresql, monkeypatch):
 
 @pytest.mark.slow
 def test_a_lake_on_s3(shop, s3):
-    access = S3Access(access_key_id=s3.ACCESS_KEY, secret_access_key=s3.SECRET_KEY, endpoint_url=s3.endpoint)
-    shop.lake = shop.lake.model_copy(update={"storage_url": "s3://lake/ducklake/dev", "s3": access})
+    shop.lake = shop.lake.model_copy(update={"storage_url": "s3://lake/ducklake/dev", "s3": s3.access})
     for number in (1, 2):
         shop.write(f"SELECT {number} AS n, 'a' AS note", "append")
     shop.write("SELECT 2 AS n, 'b' AS note", "merge", key=("n",))

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from pipelines.plane import lakehouse
-from pipelines.plane.orders import Lease, S3Access
+from pipelines.plane.orders import Lease
 from pipelines.plane.storage import open_storage
 from pipelines.spec.plans import PartitionField
 from tests import services, spark
@@ -53,8 +53,7 @@ def test_a_write_lands_once_though_its_runner_is_killed_on_either_side_of_the_co
 
 def test_a_lake_on_s3_is_merged_into_with_the_keys_of_each_task(shop, s3):
     spark.compute(on_s3=True)
-    access = S3Access(access_key_id=s3.ACCESS_KEY, secret_access_key=s3.SECRET_KEY, endpoint_url=s3.endpoint)
-    shop.lake = shop.lake.model_copy(update={"storage_url": "s3://lake/spark", "s3": access})
+    shop.lake = shop.lake.model_copy(update={"storage_url": "s3://lake/spark", "s3": s3.access})
     shop.folder.mkdir(parents=True)
     shop.declare({"id": "integer", "kind": "string"}, partition_by=[PartitionField(column="kind")])
     shop.write("FROM (VALUES (1, 'a/b'), (2, 'a/b'), (3, 'c')) t(id, kind)", engine_pin="duckdb")

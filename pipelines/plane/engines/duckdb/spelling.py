@@ -1,6 +1,7 @@
 """Names, text and types as DuckDB's SQL writes them."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from pipelines.plane.formats.contract import FieldId
 from pipelines.spec.column_types import ColumnType, DecimalType, ListType, MapType, Primitive, StructType
@@ -26,6 +27,10 @@ def identifier(name: str) -> str:
 
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def parquet_reader(path: Path) -> str:
+    return f"read_parquet({literal(str(path))}, {PARQUET_OPTIONS})"
 
 
 def type_name(kind: ColumnType) -> str:

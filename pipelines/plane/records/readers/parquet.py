@@ -7,7 +7,7 @@ import pyarrow
 from pyarrow import parquet
 
 from pipelines.plane.engines.duckdb.casts import natural_type
-from pipelines.plane.engines.duckdb.spelling import PARQUET_OPTIONS, literal
+from pipelines.plane.engines.duckdb.spelling import parquet_reader
 from pipelines.plane.records.readers.contract import Field, Reading, Records
 from pipelines.plane.records.readers.headers import key_of
 from pipelines.spec.column_types import MAX_PRECISION
@@ -17,7 +17,7 @@ from pipelines.spec.load_expressions import columns_read_by
 def read(reading: Reading) -> Records:
     if not reading.file.path.stat().st_size:
         return Records((), "")
-    reader = f"read_parquet({literal(str(reading.file.path))}, {PARQUET_OPTIONS})"
+    reader = parquet_reader(reading.file.path)
     try:
         described = reading.connection.execute(f"FROM {reader} LIMIT 0").description
     except (duckdb.Error, UnicodeError):
