@@ -15,6 +15,7 @@ from pipelines.builder.session import Session
 from pipelines.builder.sources import SourceTable
 from pipelines.builder.terms import Expectation, OnViolation, PipelineMode
 from pipelines.builder.validation import bind_view, no_columns, ordered_views, statements_of
+from pipelines.plane.engines.duckdb import pushdown
 
 Updates = Mapping[str, Sequence[Update]]  # by source
 
@@ -145,6 +146,8 @@ class State:
             graph.add(stage, view.name)
             if expectations := definition.expectations_of(view.name, OnViolation.FAIL):
                 graph.failing[stage] = gates.Failing(view.name, stage, expectations)
+        for stage in graph.stages:
+            session.disable_optimizers(pushdown.unsafe_for_types(stage.types.values()))
         return graph
 
     def _plan_view(self, view: View, scope: Mapping[str, Stage], reason: str) -> Stage:

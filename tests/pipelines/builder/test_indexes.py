@@ -196,3 +196,14 @@ def test_a_frozen_table_can_be_emptied_and_filled(lookups):
         follow(pipeline, CdcChange.insert({"n": 3}))
         follow(pipeline, CdcChange.update({"n": 3}, {"n": 4}))
         assert rows(pipeline, "doubled") == [(8,)]
+
+
+def test_geometries_are_joined():
+    shapes = ["POINT EMPTY", "POINT (1 2)", "LINESTRING (0 0, 1 1)"]
+    views = {
+        "typed": "SELECT id, shape::GEOMETRY AS shape FROM a",
+        "pairs": "SELECT one.id, other.id AS twin FROM typed one JOIN typed other USING (shape)",
+    }
+    with started([{"id": id, "shape": shape} for id, shape in enumerate(shapes)], **views) as pipeline:
+        follow(pipeline, CdcChange.insert({"id": 3, "shape": shapes[1]}))
+        assert rows(pipeline, "pairs") == [(0, 0), (1, 1), (1, 3), (2, 2), (3, 1), (3, 3)]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import duckdb
 
-from pipelines.plane.engines.duckdb import extensions
+from pipelines.plane.engines.duckdb import extensions, pushdown
 from pipelines.plane.engines.duckdb.spelling import PARQUET_OPTIONS, identifier, literal, type_name
 from pipelines.plane.failures import LakeUnavailable, TaskFailed
 from pipelines.plane.formats.contract import DuckLakeSnapshot, Scan
@@ -40,6 +40,9 @@ class Database:
         self._storage = storage
         self._has_memory_limit = bool(memory_limit_mb)
         self._views: dict[tuple[str, ...], str] = {}
+        # DuckLake's totals for a table can leave out some of its files, whose rows DuckDB would then drop.
+        self._always_disabled = {"statistics_propagation"} if ducklake else set()
+        self._disabled: set[str] = set()
         self._connection = extensions.connect(temp_directory=str(scratch / f"spill-{id(self)}"))
         if memory_limit_mb:
             self._connection.execute(f"SET memory_limit = '{memory_limit_mb:d}MB'")
@@ -57,13 +60,14 @@ class Database:
             "SET GLOBAL TimeZone = 'UTC';"
             "SET GLOBAL Calendar = 'gregorian';"
             f"SET allowed_directories = [{', '.join(map(literal, folders))}];"
-            "SET allowed_configs = ['enable_profiling'];"
+            "SET allowed_configs = ['enable_profiling', 'disabled_optimizers'];"
             "SET enable_external_access = false;"
             "SET lock_configuration = true"
         )
 
     def cursor(self, tables: Mapping[str, Scan]) -> duckdb.DuckDBPyConnection:
         """A session with no variables and no temporary tables, in which `tables` can be read."""
+        self.disable_optimizers(())
         paths: dict[tuple[str, ...], str] = {}
         for name, scan in tables.items():
             layer, *schema, table = name.split(".")
@@ -73,6 +77,12 @@ class Database:
             paths[path] = name
             self._define_view(path, self.select(scan))
         return self._connection.cursor()
+
+    def disable_optimizers(self, optimizers: Iterable[str]) -> None:
+        """Until the next cursor is opened."""
+        if (wanted := self._always_disabled.union(optimizers)) != self._disabled:
+            self._connection.execute(pushdown.disabling(wanted))
+            self._disabled = wanted
 
     def select(self, scan: Scan, *, file_column: str = "") -> str:
         """A statement that reads the scan's rows. A plain scan's can have their file's address too."""
@@ -134,8 +144,6 @@ class Database:
             catalog.attach(self._connection, _DUCKLAKE, read_only=True)
         except duckdb.Error as error:
             raise LakeUnavailable(f"The lake's catalog does not answer: {catalog.describe(error)}.") from None
-        # DuckLake's totals for a table can leave out some of its files, whose rows DuckDB would then drop.
-        self._connection.execute("SET GLOBAL disabled_optimizers = 'statistics_propagation'")
 
     def _define_view(self, path: tuple[str, ...], select: str) -> None:
         if self._views.get(path) == select:

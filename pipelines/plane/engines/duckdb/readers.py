@@ -1,7 +1,8 @@
-"""Keeping the guesses of `read_csv` and `read_json` from changing what a file says.
+"""Keeping the guesses of the file readers from changing what a file says.
 
-Left alone they guess from the first rows of the first files. A 1.5 further down then becomes 2, a later
-file's column is dropped, and a CSV row with a field too many turns all the rows above it into a preamble.
+Left alone, `read_csv` and `read_json` guess from the first rows of the first files. A 1.5 further down then
+becomes 2, a later file's column is dropped, and a CSV row with a field too many turns all the rows above it
+into a preamble.
 """
 
 import re
@@ -11,7 +12,7 @@ from dataclasses import dataclass, field
 import duckdb
 
 from pipelines.plane.engines.duckdb.csv_types import judge_guesses
-from pipelines.plane.engines.duckdb.rewriting import Edit, ReaderCall, guessing_readers
+from pipelines.plane.engines.duckdb.rewriting import Edit, ReaderCall, guessing_readers, reader_calls
 from pipelines.plane.engines.duckdb.spelling import literal
 from pipelines.plane.engines.duckdb.staging import Execute
 from pipelines.plane.failures import TaskFailed
@@ -34,7 +35,8 @@ class Readers:
 
 def prepare_readers(sql: str, columns: Sequence[Column], execute: Execute) -> Readers:
     """`columns` are those that the result must fit, if they are settled."""
-    readers = Readers()
+    # A Parquet file's bounds may leave NaN out, and DuckDB would decide a comparison by them.
+    readers = Readers([call.adding({"can_have_nan": "true"}) for call in reader_calls(sql, {"read_parquet"})])
     for call in guessing_readers(sql):
         if call.function.startswith("read_json"):
             _prepare_json(call, readers, execute)

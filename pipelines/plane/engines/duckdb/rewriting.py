@@ -1,7 +1,7 @@
 """Finding the file readers in a user's statement, and editing it without moving a line."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import duckdb
@@ -65,9 +65,13 @@ def as_subquery(sql: str, edits: Iterable[Edit] = ()) -> str:
 
 def guessing_readers(sql: str) -> Iterator[ReaderCall]:
     """The calls that guess a file's columns and types from its content."""
+    return reader_calls(sql, _GUESSING_READERS)
+
+
+def reader_calls(sql: str, functions: Container[str]) -> Iterator[ReaderCall]:
     tokens = _tokens(sql)
     for index, (position, function) in enumerate(tokens[:-1]):
-        if function in _GUESSING_READERS and tokens[index + 1][1] == "(":
+        if function in functions and tokens[index + 1][1] == "(":
             (_, paths), *options = arguments = list(_arguments(sql, tokens[index + 2 :]))
             line = sql.count("\n", 0, position) + 1
             yield ReaderCall(function, line, paths, dict(options), arguments[-1][1].end)

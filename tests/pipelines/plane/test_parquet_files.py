@@ -1,0 +1,63 @@
+"""What a user's Parquet file says about itself hides none of its rows."""
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from pipelines.plane.engines.duckdb import pushdown
+
+FILE = "read_parquet('files/a.parquet')"
+
+
+@pytest.fixture
+def written(tmp_path):
+    """A file in which one row of 5,000 has the rare value."""
+
+    def write(rare, common):
+        path = tmp_path / "a.parquet"
+        duckdb.execute(f"COPY (SELECT i, if(i = 5, {rare}, {common}) AS v FROM range(5000) t(i)) TO '{path}'")
+        return path
+
+    return write
+
+
+def counted(shop, path, rest):
+    shop.write(f"SELECT count(*) AS n FROM {FILE} a {rest}", files={"files/a.parquet": path.read_bytes()})
+    return shop.rows()[0][0]
+
+
+def test_nan_is_compared_though_the_bounds_leave_it_out(shop, tmp_path):
+    pq.write_table(pa.table({"v": [1.0, float("nan"), 2.0]}), path := tmp_path / "a.parquet")
+    assert counted(shop, path, "WHERE v > 5") == 1
+    assert counted(shop, path, "WHERE v < 5") == 2
+
+
+@pytest.mark.parametrize(
+    ("rare", "common", "wanted"),
+    [
+        (r"'\xFF\x00'::BLOB", "'a'::BLOB", r"'\xFF\x00'::BLOB"),
+        ("'-0.0'::DOUBLE", "1", "0::DOUBLE"),
+        ("'-0.0'::FLOAT", "1", "0::FLOAT"),
+    ],
+)
+def test_a_bloom_filter_hides_no_equal_value(shop, written, rare, common, wanted):
+    path = written(rare, common)
+    assert counted(shop, path, f"WHERE v = {wanted}") == 1
+    assert counted(shop, path, f"JOIN (SELECT unnest([{wanted}]) AS v) USING (v)") == 1
+
+
+def test_geometries_are_joined(shop, written):
+    path = written("'POINT EMPTY'::GEOMETRY", "format('POINT ({} 2)', i)::GEOMETRY")
+    assert counted(shop, path, f"JOIN (FROM {FILE} WHERE i < 9) USING (v)") == 9
+
+
+def test_a_file_with_ordinary_values_is_filtered_while_it_is_read(written):
+    sql = f"FROM read_parquet('{written('0::DOUBLE', '-1')}')"
+    assert pushdown.unsafe_for_files(sql, lambda select: duckdb.execute(select).fetchall()) == set()
+
+
+def test_a_file_that_is_no_parquet_fails_at_its_line(shop):
+    outcome = shop.attempt(f"SELECT *\nFROM {FILE}", files={"files/a.parquet": b"a,b\n1,2\n3,4\n5,6\n"})
+    assert outcome.sql_line == 2
+    assert "files/a.parquet" in outcome.message
