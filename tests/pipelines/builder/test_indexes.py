@@ -198,11 +198,14 @@ def test_a_frozen_table_can_be_emptied_and_filled(lookups):
         assert rows(pipeline, "doubled") == [(8,)]
 
 
-def test_geometries_are_joined():
+@pytest.mark.parametrize(
+    ("value", "key"), [("shape::GEOMETRY", "v"), ("{shape: shape::GEOMETRY}", "v.shape")]
+)
+def test_geometries_are_joined(value, key):
     shapes = ["POINT EMPTY", "POINT (1 2)", "LINESTRING (0 0, 1 1)"]
     views = {
-        "typed": "SELECT id, shape::GEOMETRY AS shape FROM a",
-        "pairs": "SELECT one.id, other.id AS twin FROM typed one JOIN typed other USING (shape)",
+        "typed": f"SELECT id, {value} AS v FROM a",
+        "pairs": f"SELECT x.id, y.id AS twin FROM typed x JOIN typed y ON x.{key} = y.{key}",
     }
     with started([{"id": id, "shape": shape} for id, shape in enumerate(shapes)], **views) as pipeline:
         follow(pipeline, CdcChange.insert({"id": 3, "shape": shapes[1]}))

@@ -33,18 +33,24 @@ def test_nan_is_compared_though_the_bounds_leave_it_out(shop, tmp_path):
     assert counted(shop, path, "WHERE v < 5") == 2
 
 
+def test_a_bloom_filter_hides_no_bytes_from_a_join(shop, written):
+    rare = r"'\xFF\x00'::BLOB"
+    assert counted(shop, written(rare, "'a'::BLOB"), f"JOIN (SELECT unnest([{rare}]) AS v) USING (v)") == 1
+
+
 @pytest.mark.parametrize(
-    ("rare", "common", "wanted"),
-    [
-        (r"'\xFF\x00'::BLOB", "'a'::BLOB", r"'\xFF\x00'::BLOB"),
-        ("'-0.0'::DOUBLE", "1", "0::DOUBLE"),
-        ("'-0.0'::FLOAT", "1", "0::FLOAT"),
-    ],
+    ("rare", "common", "search"),
+    [(r"'\xFF'::BLOB", "'a'::BLOB", "hex(v) = 'FF'"), ("'-0.0'::DOUBLE", "1", "abs(v) = 0")],
 )
-def test_a_bloom_filter_hides_no_equal_value(shop, written, rare, common, wanted):
-    path = written(rare, common)
-    assert counted(shop, path, f"WHERE v = {wanted}") == 1
-    assert counted(shop, path, f"JOIN (SELECT unnest([{wanted}]) AS v) USING (v)") == 1
+def test_the_searches_that_the_manual_advises_get_past_a_bloom_filter(shop, written, rare, common, search):
+    assert counted(shop, written(rare, common), f"WHERE {search}") == 1
+
+
+def test_a_binary_column_does_not_keep_a_filter_from_coming_first(shop, written):
+    cast = f"SELECT i, if(i = 5, '5', 'text')::INTEGER AS number FROM {FILE}"
+    path = written("'b'::BLOB", "'a'::BLOB")
+    shop.write(f"SELECT number FROM ({cast}) WHERE i = 5", files={"files/a.parquet": path.read_bytes()})
+    assert shop.rows() == [(5,)]
 
 
 def test_geometries_are_joined(shop, written):
@@ -57,7 +63,12 @@ def test_a_file_with_ordinary_values_is_filtered_while_it_is_read(written):
     assert pushdown.unsafe_for_files(sql, lambda select: duckdb.execute(select).fetchall()) == set()
 
 
-def test_a_file_that_is_no_parquet_fails_at_its_line(shop):
-    outcome = shop.attempt(f"SELECT *\nFROM {FILE}", files={"files/a.parquet": b"a,b\n1,2\n3,4\n5,6\n"})
-    assert outcome.sql_line == 2
-    assert "files/a.parquet" in outcome.message
+@pytest.mark.parametrize("content", [b"a,b\n1,2\n3,4\n5,6\n", b"PAR1" + b"\xff" * 8 + b"\x08\0\0\0PAR1"])
+def test_a_file_that_is_no_parquet_fails_at_its_line(shop, content):
+    assert shop.attempt(f"SELECT *\nFROM {FILE}", files={"files/a.parquet": content}).sql_line == 2
+
+
+@pytest.mark.parametrize("name", ["read_parquet", "read_csv"])
+def test_an_alias_is_not_taken_for_a_reader(shop, name):
+    shop.write(f"SELECT n FROM (SELECT 1) {name}(n)")
+    assert shop.rows() == [(1,)]

@@ -288,6 +288,6 @@ def test_an_optimizer_that_one_statement_did_without_is_back_for_the_next(tmp_pa
     disabled = "SELECT current_setting('disabled_optimizers')"
     with closing(Database(FolderStorage(f"file://{tmp_path}"), tmp_path, reads_metadata=False)) as database:
         cursor = database.cursor({})
-        database.disable_optimizers({"filter_pushdown"})
-        assert cursor.execute(disabled).fetchall() == [("filter_pushdown",)]
+        database.disable_optimizers({"join_filter_pushdown"})
+        assert cursor.execute(disabled).fetchall() == [("join_filter_pushdown",)]
         assert database.cursor({}).execute(disabled).fetchall() == [("",)]

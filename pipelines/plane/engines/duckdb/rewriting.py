@@ -10,6 +10,7 @@ from pipelines.spec.guard import FILE_READERS
 
 _GUESSING_READERS = FILE_READERS - {"read_parquet"}
 _TOKEN_TEXT = re.compile(r'"?(\w+)"?|.', re.DOTALL)
+_QUOTE = re.compile(r"['$]")
 _DEPTH_CHANGE = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 Token = tuple[int, str]  # where it starts, with the word that it is or else its first character
@@ -74,7 +75,8 @@ def reader_calls(sql: str, functions: Container[str]) -> Iterator[ReaderCall]:
         if function in functions and tokens[index + 1][1] == "(":
             (_, paths), *options = arguments = list(_arguments(sql, tokens[index + 2 :]))
             line = sql.count("\n", 0, position) + 1
-            yield ReaderCall(function, line, paths, dict(options), arguments[-1][1].end)
+            if _QUOTE.search(paths.text):  # or else it is an alias, with its columns
+                yield ReaderCall(function, line, paths, dict(options), arguments[-1][1].end)
 
 
 def _arguments(sql: str, tokens: list[Token]) -> Iterator[tuple[str, Argument]]:
