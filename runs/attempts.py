@@ -147,6 +147,7 @@ def _ending(outcome: Outcome, stop: str, task: Task) -> dict[str, Any]:
             "rows": receipt.rows,
             "commit_id": receipt.commit_id,
             "quarantined_rows": receipt.findings.quarantined_rows if receipt.findings else None,
+            "rejected_records": receipt.load.rejected if receipt.load else None,
             "message": "",
         }
     if stop:

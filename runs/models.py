@@ -211,6 +211,7 @@ class Attempt(models.Model):
     peak_memory_bytes = models.BigIntegerField(null=True)
     spill_bytes = models.BigIntegerField(null=True)
     quarantined_rows = models.BigIntegerField(null=True)
+    rejected_records = models.BigIntegerField(null=True)  # by a load
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["task", "number"], name="one_attempt_per_number")]

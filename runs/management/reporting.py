@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from console.terminal import printable
+from pipelines.spec.names import REJECTED_RECORDS
 from pipelines.spec.plans import AssetPlan
 from runs.graphs import graph_of
 from runs.models import Attempt, Run
@@ -95,6 +96,9 @@ class Report:
         if attempt.status == AttemptStatus.SUCCEEDED and self._asset(attempt).checks:
             for check in attempt.check_results.filter(passed=False):
                 self.say(f"    {check.name}: {check.summary}", "yellow")
+        if rejected := attempt.rejected_records:
+            records = f"{rejected:,} record{pluralize(rejected, ' was,s were')}"
+            self.say(f"    {records} rejected. {REJECTED_RECORDS} says why.", "yellow")
         if attempt.message:
             message = f"{self._place(attempt)}{attempt.error_class}: {attempt.message}"
             self.say("\n".join(f"    {line}" for line in message.splitlines()))

@@ -102,6 +102,18 @@ def test_a_batch_is_loaded_alone_and_its_rejects_are_shown_to_those_who_may_read
     assert "No loads to show" in read(engineer, f"{PAGE}loads/")
 
 
+@pytest.mark.parametrize(
+    ("bad", "said"), [(0, ""), (1, "1 record was rejected."), (2, "2 records were rejected.")]
+)
+def test_a_terminal_says_how_many_records_a_green_load_rejected(landing, capsys, bad, said):
+    declare_load(landing.shop)
+    (run,) = landing.declare().drop("orders.csv", content="id,note\n1,a\n2,b\n" + "ten,c\n" * bad).look()
+    landing.shop.work(run)
+    call_command("runs", "show", str(run.pk))
+    lines = [line.strip() for line in capsys.readouterr().out.splitlines() if "rejected" in line]
+    assert lines == ([f"{said} _audit.rejected says why."] if bad else [])
+
+
 def test_an_unresolved_file_has_its_reason_and_a_replay_starts_the_rule_again(landing, engineer, viewer):
     declare_load(landing.shop)
     (run,) = landing.declare().drop("orders-1.csv", content="id,note\n<i>one</i>,a\n").look()
