@@ -22,8 +22,8 @@ from tests.projects import asset
 
 PAY = f"{SHOP}/tables/gold.pay"
 COLUMNS = {"region": "string", "who": "string", "salary": "integer"}
-ROWS = """FROM (VALUES ('NO', '1', 7001), ('SE', '2', 7002), ('US', 'zelda', 7003), ('NO', 'nils', -7004),
-('US', 'yuri', -7005)) AS staff(region, who, salary)"""
+ROWS = """FROM (VALUES ('NO', '1', 70019753), ('SE', '2', 7002), ('US', 'zelda', 7003),
+('NO', 'nils', -7004), ('US', 'yuri', -7005)) AS staff(region, who, salary)"""
 POLICY = {
     "read": ["group:nordics", "user:cfo", "user:intern"],
     "rows": [
@@ -79,7 +79,7 @@ def test_a_query_sees_only_permitted_rows_and_columns_and_its_errors_tell_no_mor
     assert rows("FROM gold.pay", person("intern", "engineer")) == []
     assert "does not let you read" in error("FROM gold._quarantine_pay", admin)
     for actor in (person("cfo", "engineer"), CLI):
-        assert rows("SELECT sum(salary) FROM gold.pay", actor) == [(21006,)]
+        assert rows("SELECT sum(salary) FROM gold.pay", actor) == [(70019753 + 7002 + 7003,)]
 
     declare(shop, {"rows": [{"to": ["user:nora"], "where": "who::INT > 0"}]})
     assert "could not be applied" in error("FROM gold.pay")
@@ -105,7 +105,7 @@ def test_every_page_keeps_to_the_policy(shop, nora, person, admin):
         "Rows3",
         "of 3",
         "zelda",
-        "7001",
+        "70019753",  # too long to be part of a commit's id by chance
         "yuri",
         "2 of 5 rows fail",
         "In quarantine2",

@@ -144,12 +144,12 @@ def test_a_failed_check_is_told_under_a_green_run_and_only_once_under_a_red_one(
         return shop.run("orders").status
 
     inbox.channel()
-    assert (run([1, -777]), shop.run("orders").status) == ("succeeded", "succeeded")
+    assert (run([1, -777135791]), shop.run("orders").status) == ("succeeded", "succeeded")
     turn()
     (message,) = inbox.take()
     assert message["title"] == CHECKS
     assert "published all the same in run #1.\nrange(n) (error): 1 of 2 rows fails." in message["message"]
-    assert "777" not in str(message)
+    assert "777135791" not in str(message)
     assert "private" not in str(message)
 
     run([-1, -1])  # another check, which the first must not hide
@@ -163,7 +163,7 @@ def test_a_failed_check_is_told_under_a_green_run_and_only_once_under_a_red_one(
 
 
 def test_an_error_goes_out_without_the_values_that_it_quotes(shop):
-    text = "'O''Private) \"x\".' || chr(10) || 'private 777'"
+    text = "'O''Private) \"x\".' || chr(10) || 'private 777135791'"
     shop.table("gold.cast", n="int").table("gold.fit", n="int").table("gold.keys", n="string")
     shop.table("gold.name", n="int").pipeline(
         "orders",
@@ -176,10 +176,10 @@ def test_an_error_goes_out_without_the_values_that_it_quotes(shop):
     attempts = list(Attempt.objects.order_by("task__name"))
     assert all("private" in attempt.message for attempt in attempts[:3])
     outside = "In one row region is private, outside partition eu."
-    record = "CSV Error on Line: 777\nOriginal Line: private,1"
+    record = "CSV Error on Line: 777135791\nOriginal Line: private,1"
     attempts += [Attempt(message=each) for each in (outside, record, "ValueError: bad {private: 1}")]
     causes = [cause_of(attempt) for attempt in attempts]
-    assert [cause for cause in causes if "private" in cause.lower() or "777" in cause] == []
+    assert [cause for cause in causes if "private" in cause.lower() or "777135791" in cause] == []
     assert causes[0] == "Conversion Error: Could not convert string '…' to INT32"
     assert "value (…) that does not fit" in causes[1]
     assert "of the key (n), such as (…). Name" in causes[2]
