@@ -14,7 +14,7 @@ import numpy
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from pipelines.plane.engines.duckdb import extensions, pushdown
+from pipelines.plane.engines.duckdb import extensions
 from pipelines.plane.engines.duckdb.spelling import identifier
 
 Types = dict[str, str]  # DuckDB's name for each column's type
@@ -33,7 +33,6 @@ class Session:
         self._numbers = itertools.count()
         self._passing: list[str] = []
         self._undoing: list[Callable[[], object]] = []
-        self._disabled: set[str] = set()
 
     def run(self, sql: str) -> list[tuple[Any, ...]]:
         return self.connection.execute(sql).fetchall()
@@ -43,12 +42,6 @@ class Session:
 
     def describe(self, select: str) -> Types:
         return {name: kind for name, kind, *_ in self.run(f"DESCRIBE FROM ({select})")}
-
-    def disable_optimizers(self, optimizers: set[str]) -> None:
-        """For good."""
-        if optimizers - self._disabled:
-            self._disabled |= optimizers
-            self.run(pushdown.disabling(self._disabled))
 
     def new_name(self) -> str:
         """No source or view starts with an underscore."""

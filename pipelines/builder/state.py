@@ -146,8 +146,9 @@ class State:
             graph.add(stage, view.name)
             if expectations := definition.expectations_of(view.name, OnViolation.FAIL):
                 graph.failing[stage] = gates.Failing(view.name, stage, expectations)
-        for stage in graph.stages:
-            session.disable_optimizers(pushdown.unsafe_for_types(stage.types.values()))
+        types = (kind for stage in graph.stages for kind in stage.types.values())
+        if unsafe := pushdown.unsafe_for_types(types):
+            session.run(pushdown.disabling(unsafe))
         return graph
 
     def _plan_view(self, view: View, scope: Mapping[str, Stage], reason: str) -> Stage:

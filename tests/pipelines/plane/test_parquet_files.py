@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from pipelines.plane.engines.duckdb import pushdown
+from pipelines.plane.engines.duckdb.readers import prepare_readers
 
 FILE = "read_parquet('files/a.parquet')"
 
@@ -60,7 +60,8 @@ def test_geometries_are_joined(shop, written):
 
 def test_a_file_with_ordinary_values_is_filtered_while_it_is_read(written):
     sql = f"FROM read_parquet('{written('0::DOUBLE', '-1')}')"
-    assert pushdown.unsafe_for_files(sql, lambda select: duckdb.execute(select).fetchall()) == set()
+    readers = prepare_readers(sql, (), lambda select: duckdb.execute(select).fetchall())
+    assert readers.unsafe_optimizers == set()
 
 
 @pytest.mark.parametrize("content", [b"a,b\n1,2\n3,4\n5,6\n", b"PAR1" + b"\xff" * 8 + b"\x08\0\0\0PAR1"])

@@ -10,7 +10,7 @@ import duckdb
 from duckdb.sqltypes import DuckDBPyType
 
 from pipelines.plane.engines.contract import Aliased, Request, Usage
-from pipelines.plane.engines.duckdb import pushdown, spelling
+from pipelines.plane.engines.duckdb import spelling
 from pipelines.plane.engines.duckdb.casts import Caster, UnnameableField, natural_type
 from pipelines.plane.engines.duckdb.database import Database
 from pipelines.plane.engines.duckdb.errors import raise_in_sql
@@ -58,7 +58,7 @@ class DuckDBQuery:
             self._cursor.execute(f"SET VARIABLE {name} = CAST(? AS {kind})", [variable.value])
         execute = partial(self.fetch, measured=False)
         readers = prepare_readers(self._sql, self._request.columns, execute)
-        self._database.disable_optimizers(pushdown.unsafe_for_files(self._sql, execute))
+        self._database.disable_optimizers(readers.unsafe_optimizers)
         self._subquery = as_subquery(self._sql, readers.edits)
         self.respelled = readers.respelled
         # DESCRIBE keeps a repeated name as it is, and its errors say where they are.

@@ -7,12 +7,14 @@ into a preamble.
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import duckdb
 
+from pipelines.plane.engines.duckdb import pushdown
 from pipelines.plane.engines.duckdb.csv_types import judge_guesses
-from pipelines.plane.engines.duckdb.rewriting import Edit, ReaderCall, guessing_readers, reader_calls
+from pipelines.plane.engines.duckdb.rewriting import Edit, ReaderCall, reader_calls
 from pipelines.plane.engines.duckdb.spelling import literal
 from pipelines.plane.engines.duckdb.staging import Execute
 from pipelines.plane.failures import TaskFailed
@@ -31,18 +33,28 @@ class Readers:
     edits: list[Edit] = field(default_factory=list)
     # Guessed types whose values may no longer be spelled as in the file, each with the way to get that text.
     respelled: dict[str, str] = field(default_factory=dict)
+    unsafe_optimizers: set[str] = field(default_factory=set)
 
 
 def prepare_readers(sql: str, columns: Sequence[Column], execute: Execute) -> Readers:
     """`columns` are those that the result must fit, if they are settled."""
-    # A Parquet file's bounds may leave NaN out, and DuckDB would decide a comparison by them.
-    readers = Readers([call.adding({"can_have_nan": "true"}) for call in reader_calls(sql, {"read_parquet"})])
-    for call in guessing_readers(sql):
-        if call.function.startswith("read_json"):
+    readers = Readers()
+    for call in reader_calls(sql):
+        if call.function == "read_parquet":
+            _prepare_parquet(call, readers, execute)
+        elif call.function.startswith("read_json"):
             _prepare_json(call, readers, execute)
         else:
             _prepare_csv(call, readers, columns, execute)
     return readers
+
+
+def _prepare_parquet(call: ReaderCall, readers: Readers, execute: Execute) -> None:
+    # The file's bounds may leave NaN out, and DuckDB would decide a comparison by them.
+    readers.edits.append(call.adding({"can_have_nan": "true"}))
+    with suppress(duckdb.Error):  # a damaged footer is an error of no particular class
+        types = _guessed_types(call.alone({}), execute)
+        readers.unsafe_optimizers |= pushdown.unsafe_for_parquet(types.values())
 
 
 def _prepare_json(call: ReaderCall, readers: Readers, execute: Execute) -> None:

@@ -1,14 +1,13 @@
 """Finding the file readers in a user's statement, and editing it without moving a line."""
 
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import duckdb
 
 from pipelines.spec.guard import FILE_READERS
 
-_GUESSING_READERS = FILE_READERS - {"read_parquet"}
 _TOKEN_TEXT = re.compile(r'"?(\w+)"?|.', re.DOTALL)
 _QUOTE = re.compile(r"['$]")
 _DEPTH_CHANGE = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
@@ -64,15 +63,10 @@ def as_subquery(sql: str, edits: Iterable[Edit] = ()) -> str:
     return f"(\n{sql}\n)"
 
 
-def guessing_readers(sql: str) -> Iterator[ReaderCall]:
-    """The calls that guess a file's columns and types from its content."""
-    return reader_calls(sql, _GUESSING_READERS)
-
-
-def reader_calls(sql: str, functions: Container[str]) -> Iterator[ReaderCall]:
+def reader_calls(sql: str) -> Iterator[ReaderCall]:
     tokens = _tokens(sql)
     for index, (position, function) in enumerate(tokens[:-1]):
-        if function in functions and tokens[index + 1][1] == "(":
+        if function in FILE_READERS and tokens[index + 1][1] == "(":
             (_, paths), *options = arguments = list(_arguments(sql, tokens[index + 2 :]))
             line = sql.count("\n", 0, position) + 1
             if _QUOTE.search(paths.text):  # or else it is an alias, with its columns
